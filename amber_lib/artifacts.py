@@ -1,0 +1,125 @@
+"""A step's directory. Its manifest is written last, so a directory without one is unfinished."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from amber_lib.errors import AmberError
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+UNFINISHED = "unfinished"  # marks a directory as ours while it has no manifest
+
+
+class Manifest(BaseModel):
+    """`run` is a hash of the data and the settings, and is the same for every step of a run."""
+
+    format: int = FORMAT
+    step: str
+    run: str
+    seconds: float = 0.0
+    files: list[str] = []
+    mlflow_run_id: str | None = None
+
+    def save(self, directory: Path) -> None:
+        write_json(directory / MANIFEST, self.model_dump())
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise AmberError(f"Cannot read {path}: {error}") from error
+
+
+def write_json(path: Path, content: object) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def as_lines(names: list[str]) -> str:
+    return "".join(" ".join(name.splitlines()) + "\n" for name in names)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which becomes `path` only if the block succeeds."""
+    draft = path.with_name(f".{time.time_ns()}.{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def find_manifest(directory: Path) -> Manifest | None:
+    """The manifest, if the directory is a finished step."""
+    path = directory / MANIFEST
+    content = read_json(path) if path.is_file() else None
+    if not isinstance(content, dict) or not {"format", "step", "run"} <= content.keys():
+        return None
+    if content["format"] != FORMAT:
+        raise AmberError(f"{directory} has format {content['format']}, and this AMBER reads {FORMAT}. Upgrade AMBER.")
+    return Manifest.model_validate(content)
+
+
+def require(directory: Path, step: str, run: str | None = None) -> Manifest:
+    """The manifest of an input directory, which must be the finished output of `step`."""
+    manifest = find_manifest(directory)
+    if manifest is None or manifest.step != step:
+        raise AmberError(f"{directory} is not a finished output of the {step} step. Run that step first.")
+    if run not in (None, manifest.run):
+        raise AmberError(f"{directory} comes from other data or settings than the dataset. Run the {step} step again.")
+    if missing := [name for name in manifest.files if not (directory / name).is_file()]:
+        raise AmberError(f"{directory / missing[0]} is missing. Run again with --overwrite.")
+    return manifest
+
+
+def check_writable(directory: Path, step: str, run: str, overwrite: bool) -> None:
+    """Refuse a directory that holds anything but this step of this run or, with `overwrite`, of an earlier one."""
+    manifest = find_manifest(directory)
+    if manifest is not None and manifest.step == step:
+        if manifest.run != run and not overwrite:
+            raise AmberError(f"{directory} holds another run. Choose another --out, or replace it with --overwrite.")
+    elif directory.exists() and not (directory / UNFINISHED).is_file() and not is_empty(directory):
+        raise AmberError(f"{directory} holds other files, which AMBER never overwrites. Choose another --out.")
+
+
+def is_empty(directory: Path) -> bool:
+    return directory.is_dir() and not any(directory.iterdir())
+
+
+def discard(directory: Path) -> None:
+    """Delete a finished step's files. Any that the user added stay."""
+    if manifest := find_manifest(directory):
+        (directory / UNFINISHED).touch()
+        for path in list(directory.iterdir()):
+            if path.name in (MANIFEST, *manifest.files):
+                path.unlink()
+
+
+class Output:
+    """The directory that a step is about to write. Its clock starts here, before the work."""
+
+    def __init__(self, directory: Path, step: str, run: str, overwrite: bool) -> None:
+        check_writable(directory, step, run, overwrite)
+        self._directory, self._manifest, self._start = directory, Manifest(step=step, run=run), time.perf_counter()
+
+    def file(self, name: str) -> Path:
+        """Where to write `name`. What was there before is kept until the first call."""
+        if not self._manifest.files:
+            discard(self._directory)
+            self._directory.mkdir(parents=True, exist_ok=True)
+            (self._directory / UNFINISHED).touch()
+        self._manifest.files.append(name)
+        return self._directory / name
+
+    def finish(self) -> None:
+        self._manifest.seconds = round(time.perf_counter() - self._start, 2)
+        self._manifest.save(self._directory)
+        (self._directory / UNFINISHED).unlink()

@@ -1,0 +1,119 @@
+"""Progress bars and the closing table. Names are always `Text`, so that `[red]` in one is not taken for markup."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import rich.progress
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from amber_lib.artifacts import read_json
+from amber_lib.errors import listed
+from amber_lib.progress import Progress
+from amber_lib.run import Watch
+from amber_lib.summary import SELECTED, SUMMARY
+
+SHOWN_FEATURES = 10
+LABELS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "roc_auc": "ROC AUC",
+    "log_loss": "log loss",
+    "r2": "R2",
+    "rmse": "RMSE",
+}
+
+
+@contextmanager
+def progress_bars() -> Iterator[Watch]:
+    """Bars on a terminal; in a log, a line as each piece of work starts."""
+    console = Console(stderr=True)
+    columns = "{task.description}", rich.progress.BarColumn(), rich.progress.TimeElapsedColumn()
+    with rich.progress.Progress(
+        *columns, console=console, disable=not console.is_terminal, refresh_per_second=4
+    ) as bars:
+
+        def watch(label: str) -> Progress:
+            if not console.is_terminal:
+                console.print(f"{label} ...")
+            task = bars.add_task(label, total=None)
+            return lambda share: bars.update(task, total=1, completed=share)
+
+        yield watch
+
+
+def show_result(folder: Path) -> None:
+    console, summary = Console(highlight=False, markup=False, emoji=False), read_json(folder / SUMMARY)
+    kept, total = summary["n_features"], summary["n_features_total"]
+
+    def say(text: str, style: str = "") -> None:
+        console.print(_plain(text), style=style, soft_wrap=True)
+
+    console.print()
+    say(f"Kept {kept:,} of {total:,} features ({summary['task']}, {summary['rows']['train']:,} training rows).", "bold")
+    console.print(_features(pd.read_parquet(folder / "ranking" / "ranking.parquet"), kept))
+    if "test_score" in summary:
+        console.print(_scores(read_json(folder / "report" / "scores.json"), summary))
+    if summary.get("at_chance"):
+        say("The test score is at chance: these features predict no better than a constant answer.", "bold yellow")
+    for reason in dict.fromkeys(summary["excluded"].values()):
+        say(f"Left out, {reason}: {listed([name for name, why in summary['excluded'].items() if why == reason])}.")
+    if summary["constant"]:
+        say(f"Constant or empty, so ranked last: {listed(summary['constant'])}.")
+    for note in summary["notes"]:
+        say(note, "yellow")
+    say(
+        f"Saved in {folder}; {SELECTED} lists the features. `amber ui` shows the curve (run {summary['mlflow_run_id']})."
+    )
+
+
+def _features(ranking: pd.DataFrame, kept: int) -> Table:
+    scores = [name for name in ("val_accuracy", "val_balanced_accuracy", "val_roc_auc", "val_r2") if name in ranking]
+    scores = list(dict.fromkeys([scores[0], scores[-1]]))
+    repeated = bool((ranking["chosen_share"] % 1 > 0).any())
+    table = _table("rank", "feature", *(f"val. {LABELS[name[4:]]}" for name in scores), *["chosen by"] * repeated)
+    table.columns[1].justify = "left"
+    shown = range(kept) if kept <= SHOWN_FEATURES + 2 else [*range(SHOWN_FEATURES), None, kept - 1]
+    for at in shown:
+        if at is None:
+            table.add_row("...")
+            continue
+        row = ranking.iloc[at]
+        numbers = [f"{row[name]:.4f}" for name in scores] + [f"{row['chosen_share']:.0%} of seeds"] * repeated
+        table.add_row(str(at + 1), _plain(row["feature"]), *numbers)
+    return table
+
+
+def _scores(scores: dict[str, Any], summary: dict[str, Any]) -> Table:
+    kept, total = summary["n_features"], summary["n_features_total"]
+    table = _table(
+        f"{summary['rows']['test']:,} test rows", f"{kept:,} kept", "95% interval", f"all {total:,}", "constant answer"
+    )
+    table.columns[0].justify = "left"
+    for name, label in LABELS.items():
+        if name in scores["selected"]:
+            selected, everything, constant = (
+                _number(scores[model][name]) for model in ("selected", "all_features", "constant")
+            )
+            table.add_row(
+                label, selected, " to ".join(map(_number, scores["intervals"].get(name, []))), everything, constant
+            )
+    return table
+
+
+def _table(*headers: str) -> Table:
+    return Table(*(Column(header, justify="right", overflow="fold") for header in headers), box=box.SIMPLE_HEAD)
+
+
+def _number(value: float) -> str:
+    return f"{value:.4g}" if abs(value) >= 10 or 0 < abs(value) < 1e-3 else f"{value:.4f}"
+
+
+def _plain(text: str) -> Text:
+    """Without the control characters that could steer a terminal."""
+    return Text("".join(character if character.isprintable() else " " for character in text))

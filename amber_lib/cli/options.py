@@ -1,0 +1,77 @@
+"""Command-line options made from the settings' fields, and settings made from their values."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from amber_lib.errors import AmberError, did_you_mean
+from amber_lib.settings import Settings, Tracking, Validated, read_yaml
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+FIRST = (
+    "target",
+    "keep",
+    "ignore",
+    "always_keep",
+    "task",
+    "split_column",
+    "group_column",
+    "time_column",
+    "weight_column",
+)
+
+
+def flag(field: str) -> str:
+    return "--" + field.replace("_", "-")
+
+
+def options_of(model: type[Validated], without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """An option for each described field. One that is not given arrives as None, so that a config file can set it."""
+
+    def decorate(command: Command) -> Command:
+        names = [name for name in dict.fromkeys([*FIRST, *model.model_fields]) if name in model.model_fields]
+        for name in reversed(names):
+            field = model.model_fields[name]
+            if field.description is None or name in without:
+                continue
+            shown = not field.is_required() and field.default not in (None, [], {}) and field.annotation is not bool
+            kind = {"is_flag": True} if field.annotation is bool else {"multiple": field.default == []}
+            text = field.description + f"  [default: {field.default}]" * shown
+            command = click.option(flag(name), default=None, metavar=field.title, help=text, **kind)(command)
+        return command
+
+    return decorate
+
+
+def run_options(command: Command) -> Command:
+    """All that describes a run."""
+    config = click.option("--config", type=Path, metavar="FILE", help="YAML with any of these settings. Flags win.")
+    return click.argument("data", required=False, metavar="DATA")(
+        options_of(Settings)(config(options_of(Tracking)(command)))
+    )
+
+
+Model = TypeVar("Model", bound=Validated)
+
+
+def parse(model: type[Model], values: Mapping[str, Any]) -> Model:
+    """The model, from those of `values` that are its fields and were given."""
+    given = {name: value for name, value in values.items() if name in model.model_fields and value not in (None, ())}
+    return model.parse(given, {name: "DATA" if name == "data" else flag(name) for name in model.model_fields})
+
+
+def with_config(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The command's values, with the config file's where no flag was given."""
+    merged = dict(values)
+    if path := merged.pop("config"):
+        for key, value in read_yaml(path).items():
+            name = key.replace("-", "_")
+            if name not in merged or name == "overwrite":
+                raise AmberError(
+                    f"{path} sets {key!r}, which is not a setting. {did_you_mean(name, merged.keys() - {'overwrite'})}"
+                )
+            if merged[name] in (None, ()) and value not in ("", "null", "~"):
+                merged[name] = value
+    return merged

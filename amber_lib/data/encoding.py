@@ -1,0 +1,176 @@
+"""From a table's columns to bounded, standardised model inputs, with statistics from the training rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from amber_lib.data.rows import Take
+from amber_lib.data.table import Kind, Table
+
+BOUND = 5.0  # a rarely non-zero column would otherwise have huge z-scores
+MAX_LEVELS = 64
+MIN_LEVEL_ROWS = 3
+SAMPLE_ROWS = 1024
+CHUNK_CELLS = 200_000  # stays in the processor's cache
+
+
+class Input(BaseModel):
+    """`clip((raw - origin) * gain + shift)`, where raw is the value, or 1 for a gap or for one level, and else 0."""
+
+    column: str
+    shows: Literal["value", "gap", "level"] = "value"
+    level: str | None = None
+    origin: float = 0.0
+    gain: float = 0.0
+    shift: float = 0.0
+
+
+class Encoding(BaseModel):
+    """`features` maps each feature to its columns, and `kinds` says how a column's cells are read."""
+
+    features: dict[str, list[str]]
+    kinds: dict[str, Kind]
+    inputs: list[Input]
+
+    def owner(self) -> np.ndarray:
+        """The number of each input's feature."""
+        feature_of = {column: i for i, columns in enumerate(self.features.values()) for column in columns}
+        return np.array([feature_of[item.column] for item in self.inputs])
+
+    def constant(self) -> np.ndarray:
+        """The features that never vary in the training rows."""
+        return np.flatnonzero(np.bincount(self.owner(), [item.gain != 0 for item in self.inputs]) == 0)
+
+    def only(self, features: Sequence[str]) -> "Encoding":
+        """The encoding of some features. The inputs keep their order."""
+        kept = {name: self.features[name] for name in features}
+        kinds = {column: self.kinds[column] for columns in kept.values() for column in columns}
+        return Encoding(features=kept, kinds=kinds, inputs=[item for item in self.inputs if item.column in kinds])
+
+    def source(self, table: Table) -> Take:
+        """A function that gives any rows and inputs of `table`."""
+        raw = _Raw(table, self.inputs)
+        origin = np.array([item.origin for item in self.inputs])
+        gain, shift = np.array([(item.gain, item.shift) for item in self.inputs], np.float32).T
+
+        def encode(rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+            x = np.empty((len(rows), len(inputs)), np.float32)
+            times, plus = gain[inputs], shift[inputs]
+            for at, part in raw.deviations(rows, inputs, origin[inputs]):
+                with np.errstate(over="ignore"):
+                    part *= times
+                part += plus
+                np.clip(part, -BOUND, BOUND, out=x[at])
+                if np.isnan(part.min()):
+                    x[at][np.isnan(part)] = 0
+            return x
+
+        return encode
+
+
+def fit_encoding(table: Table, features: Mapping[str, list[str]], rows: np.ndarray) -> Encoding:
+    """Fit on these `rows` alone."""
+    used = sorted(table.position[column] for columns in features.values() for column in columns)
+    inputs = [item for j in used for item in _inputs_of(table, j, rows)]
+    has_gaps = _standardise(table, inputs, rows)
+    flags = [Input(column=item.column, shows="gap") for item, gaps in zip(inputs, has_gaps, strict=True) if gaps]
+    if flags:
+        _standardise(table, flags, rows)
+    inputs = sorted(inputs + flags, key=lambda item: table.position[item.column])
+    kinds = {table.columns[j].name: table.columns[j].kind for j in used}
+    return Encoding(features=dict(features), kinds=kinds, inputs=inputs)
+
+
+def _inputs_of(table: Table, j: int, rows: np.ndarray) -> list[Input]:
+    column = table.columns[j]
+    if column.kind in ("number", "date"):
+        return [Input(column=column.name)]
+    codes = table.column(j)[rows]
+    counts = np.bincount(codes[~np.isnan(codes)].astype(int))
+    common = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
+    # Rare and unseen levels are pooled: they are the rows in which every level's input is off.
+    kept = np.sort(common[counts[common] >= (MIN_LEVEL_ROWS if len(counts) > 2 else 1)])
+    if len(kept) == 2 and counts[kept].sum() == len(rows):
+        kept = kept[1:]
+    inputs = [Input(column=column.name, shows="level", level=column.levels[code]) for code in kept]
+    return inputs + [Input(column=column.name, shows="gap")] * (not inputs or bool(np.isnan(codes).any()))
+
+
+def _standardise(table: Table, inputs: list[Input], rows: np.ndarray) -> np.ndarray:
+    """Set the statistics of `inputs`, and return which of them have gaps."""
+    raw, everything = _Raw(table, inputs), np.arange(len(inputs))
+    sample = rows[np.linspace(0, len(rows) - 1, min(len(rows), SAMPLE_ROWS)).astype(int)]
+    parts = np.array_split(everything, -(-len(inputs) // 2048))
+    origin, spread, reach = np.hstack([_robust_range(raw.take(sample, part)) for part in parts])
+    per_spread, reach = (1 / spread).astype(np.float32), reach.astype(np.float32)
+    total, squares, gaps = np.zeros((3, len(inputs)))
+    low, high = np.full((2, len(inputs)), [[np.inf], [-np.inf]])
+    for _, part in raw.deviations(rows, everything, origin):
+        with np.errstate(over="ignore"):
+            part *= per_spread
+        np.minimum(np.maximum(part, -reach, out=part), reach, out=part)
+        low, high = np.fmin(low, np.fmin.reduce(part)), np.fmax(high, np.fmax.reduce(part))
+        if np.isnan(part.min()):
+            gaps += np.isnan(part).sum(0)
+            np.nan_to_num(part, copy=False)
+        total += part.sum(0)
+        squares += np.einsum("ij,ij->j", part, part)
+    mean, mean_square = np.array([total, squares]) / np.maximum(len(rows) - gaps, 1)
+    deviation = np.sqrt(np.maximum(mean_square - mean**2, 0))
+    inverse = np.divide(1, deviation, out=np.zeros(len(inputs)), where=(high > low) & (deviation > 0))
+    for item, *values in zip(
+        inputs, origin.tolist(), (inverse / spread).tolist(), (-mean * inverse).tolist(), strict=True
+    ):
+        item.origin, item.gain, item.shift = values
+    return gaps > 0
+
+
+def _robust_range(sample: np.ndarray) -> np.ndarray:
+    """Each column's median, its typical distance from that, and how many such distances count before a value is wild."""
+    ordered = np.sort(np.where(np.isfinite(sample), sample, np.nan).T.astype(np.float64, order="C"))
+    n, each = np.isfinite(ordered).sum(1), np.arange(len(ordered))
+    median = np.nan_to_num(ordered[each, np.maximum(n - 1, 0) // 2])
+    distance = np.sort(np.abs(ordered - median[:, None]))
+    away = (distance > 0).sum(1)
+    spread = distance[each, np.maximum(n - 1 - np.ceil((away - 1) * 0.05).astype(int), 0)]
+    return np.array([median, np.where(away > 0, spread, 1), np.where(away >= 10, 3, 1e15)])
+
+
+class _Raw:
+    """The inputs before they are standardised."""
+
+    def __init__(self, table: Table, inputs: list[Input]) -> None:
+        self._table = table
+        self._column = np.array([table.position[item.column] for item in inputs])
+        self._is_gap = np.array([item.shows == "gap" for item in inputs])
+        self._code = np.full(len(inputs), np.nan)
+        for i, item in enumerate(inputs):
+            if item.shows == "level":
+                self._code[i] = table.columns[self._column[i]].levels.get_indexer([item.level])[0]
+
+    def take(self, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        x = self._table.take(rows, self._column[inputs])
+        gap, code = self._is_gap[inputs], self._code[inputs]
+        if (level := ~np.isnan(code)).any():
+            x[:, level] = x[:, level] == code[level]
+        if gap.any():
+            x[:, gap] = ~np.isfinite(x[:, gap])
+        return x
+
+    def deviations(
+        self, rows: np.ndarray, inputs: np.ndarray, origin: np.ndarray
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Chunks of `raw - origin` as float32, which would lose a small change beside a large offset if it came first."""
+        at_once = max(16, CHUNK_CELLS // len(inputs))
+        narrow = origin.astype(np.float32)
+        origin = narrow if (narrow == origin).all() else origin
+        for start in range(0, len(rows), at_once):
+            at = slice(start, start + at_once)
+            x = self.take(rows[at], inputs)
+            if not np.isfinite([x.min(), x.max()]).all():
+                x[np.isinf(x)] = np.nan
+            with np.errstate(over="ignore"):
+                part = (x - origin).astype(np.float32, copy=False)
+            yield at, part

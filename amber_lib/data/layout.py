@@ -1,0 +1,66 @@
+"""Where the table is in a grid of cells, for text files and workbooks alike."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import pandas as pd
+
+from amber_lib.errors import AmberError
+
+HEAD_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The data starts at row `start` and has `width` cells a row. `header` is as written, and empty if there is none."""
+
+    start: int
+    width: int
+    header: list[str]
+
+    @classmethod
+    def find(cls, head: list[list[str]], no_header: bool) -> "Layout":
+        """`head` holds the first rows. A title has fewer cells, or far fewer filled ones, than the table below it."""
+        filled = [sum(bool(cell.strip()) for cell in row) for row in head]
+        widths = Counter(len(row) for row, n in zip(head, filled, strict=True) if n)
+        if not widths:
+            raise AmberError("it is empty")
+        width = max(widths, key=lambda width: (widths[width] * width, width))
+        fullest = max(n for row, n in zip(head, filled, strict=True) if len(row) == width)
+        least = min(2, fullest) if no_header else fullest // 2 + 1
+        top = next(i for i, n in enumerate(filled) if n >= least)
+        if no_header:
+            return cls(top, width, [])
+        header = [" ".join(cell.split()) for cell in head[top]]
+        while len(header) > width and not header[-1]:
+            header.pop()
+        if len(header) == width - 1 and all(row[-1].strip() for row in head[top + 1 :] if len(row) == width):
+            header = ["", *header]  # R writes no name for its row names
+        if len(header) > width or len(header) < min(fullest, width - 1):
+            raise AmberError(f"its header has {len(header)} names, and its rows have {width} cells")
+        return cls(top + 1, width, header + [""] * (width - len(header)))
+
+    def padding(self, first: pd.DataFrame) -> list[int]:
+        """The nameless, empty columns, such as a separator at the end of each line makes."""
+        nameless = [j for j, name in enumerate(self.header) if not name] if self.header else [self.width - 1]
+        return [j for j in nameless if _is_blank(first.iloc[:, j]).all()]
+
+    def table(self, cells: pd.DataFrame, padding: list[int]) -> pd.DataFrame:
+        """Name the columns, and drop the rows that are blank or repeat the header."""
+        cells = cells.reset_index(drop=True)
+        blank = repeated = cells.index
+        for j, name in enumerate(self.header or [""] * self.width):
+            if not len(blank) + len(repeated):
+                break
+            column = cells.iloc[:, j]
+            blank = blank[_is_blank(column[blank])]
+            repeated = repeated[column[repeated].fillna("").str.strip() == name]
+        names = [name or f"c{j + 1}" for j, name in enumerate(self.header or [""] * self.width)]
+        if len(blank) + len(repeated):
+            cells = cells.drop(blank.union(repeated)).reset_index(drop=True)
+        cells = cells.set_axis(names, axis=1)
+        return cells.iloc[:, [j for j in range(self.width) if j not in padding]] if padding else cells
+
+
+def _is_blank(column: pd.Series) -> pd.Series:
+    return column.fillna("").str.strip() == ""

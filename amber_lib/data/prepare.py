@@ -1,0 +1,187 @@
+"""From a table and its target to screened, split and encoded rows. The selector and the ingest step share this."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from amber_lib.data import repeats, screening
+from amber_lib.data.dataset import Dataset, Description
+from amber_lib.data.encoding import fit_encoding
+from amber_lib.data.rows import Rows
+from amber_lib.data.split import TEST_SHARE, VALIDATION_SHARE, Splitter, linked
+from amber_lib.data.table import Names, Table
+from amber_lib.data.target import read_target
+from amber_lib.errors import AmberError, listed
+from amber_lib.settings import Selecting
+
+TRAIN, VALIDATION, TEST = range(3)
+MIN_ROWS = 8
+
+
+@dataclass(frozen=True)
+class RowRoles:
+    """What is known about each row. Without `side`, a share of the rows is held out for testing."""
+
+    label: pd.Series
+    side: np.ndarray | None = None
+    group: np.ndarray | None = None
+    time: np.ndarray | None = None
+    weight: np.ndarray | None = None
+
+
+def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[str, str]) -> tuple[Dataset, Rows]:
+    """The training data and the test rows. `excluded` names the columns that were left out of `table`."""
+    if not table.columns:
+        raise AmberError("There is no usable feature: the table has no column left to select from.")
+    weight = np.ones(len(table)) if roles.weight is None else roles.weight
+    target, y = read_target(roles.label, settings, weight > 0)
+    rows = np.flatnonzero(~np.isnan(y))
+    if len(rows) < MIN_ROWS:
+        raise AmberError(f"The table has {len(rows)} labelled rows, which is too few: at least {MIN_ROWS} are needed.")
+    classification = target.task_name == "classification"
+    y = y[rows].astype(int) if classification else y[rows]
+
+    groups, always_keep = _named_features(table, settings, excluded)
+    protected = {column for name in always_keep for column in groups.get(name, [name])}
+    given = rows if roles.side is None else rows[roles.side[rows] != TEST]
+    found = screening.identifiers(table) | screening.target_copies(
+        table, given, y[np.isin(rows, given)], classification
+    )
+    excluded = {name: why for name, why in found.items() if name not in protected} | excluded
+    features = _features(table, groups, excluded, always_keep, settings)
+
+    columns = np.array(sorted(table.position[column] for columns in features.values() for column in columns))
+    hashes = repeats.row_hashes(table, columns)
+    record = repeats.records(table, columns, rows, hashes)
+    group = np.arange(len(rows)) if roles.group is None else _checked_groups(roles.group[rows])
+    splitter = Splitter(y, classification, linked(record, group), None if roles.time is None else roles.time[rows])
+    rng = np.random.default_rng([settings.seed, 0])
+    side = np.where(splitter.hold_out(TEST_SHARE, rng), TEST, TRAIN) if roles.side is None else roles.side[rows]
+
+    # Copies of a record become its weight, and rows go in the order of their content: the file's order is no input.
+    same = np.column_stack(
+        [record, y, side, *(known[rows] for known in (roles.group, roles.time) if known is not None)]
+    )
+    fit, fit_weight = _merged(same, np.flatnonzero(side != TEST), weight[rows])
+    by_content = np.lexsort((fit_weight, y[fit], hashes[rows[fit]]))
+    fit, fit_weight = fit[by_content], fit_weight[by_content]
+    if classification and len(np.unique(y[fit])) < 2:
+        raise AmberError(f"The training rows have only one class of {target.name!r}. Split the rows another way.")
+    inner = replace(splitter[fit], unit=pd.factorize(splitter.unit[fit])[0])
+    held = side[fit] == VALIDATION if (side == VALIDATION).any() else inner.hold_out(VALIDATION_SHARE, rng)
+
+    encoding = fit_encoding(table, features, rows[fit[~held]])
+    if len(encoding.constant()) == len(features):
+        raise AmberError("There is no usable feature: every column is constant or empty in the training rows.")
+    if not classification:
+        target.mean, target.scale = float(y[fit[~held]].mean()), float(y[fit[~held]].std()) or 1.0
+        y = (y - target.mean) / target.scale
+
+    notes = _notes(table, columns, len(table) - len(rows) - int((weight == 0).sum()), splitter.unit, side)
+    description = Description(
+        target=target,
+        encoding=encoding,
+        spelling=table.spelling,
+        excluded=excluded,
+        always_keep=always_keep,
+        given_validation=bool((side == VALIDATION).any()),
+        rows={"train": int((side != TEST).sum()), "test": int((side == TEST).sum())},
+        notes=notes,
+    )
+    source, test = encoding.source(table), np.flatnonzero(side == TEST)
+    training = Rows(source, rows[fit], y[fit], fit_weight, inner.unit, inner.time)
+    return Dataset(description, training[~held], training[held]), Rows(
+        source, rows[test], y[test], weight[rows[test]], splitter.unit[test]
+    )
+
+
+def left_out(names: list[str], settings: Selecting, roles: dict[str, str]) -> dict[str, str]:
+    """The columns that the user rules out as features, with the reason. `roles` maps a role to its column."""
+    known = Names(names)
+    excluded = {known.find(name, "to ignore"): "ignored" for name in settings.ignore}
+    excluded |= {name: f"the {role}" for role, name in roles.items()}
+    for name in settings.always_keep:
+        for column in map(known.get, settings.feature_groups.get(name, [name])):
+            if column in excluded:
+                raise AmberError(f"{column!r} cannot be always kept, because it is {excluded[column]}.")
+    return excluded
+
+
+def checked_weights(weight: np.ndarray, name: str) -> np.ndarray:
+    if not (np.isfinite(weight) & (weight >= 0)).all():
+        raise AmberError(f"{name} has gaps, text or negative values. Give every row a weight of 0 or more.")
+    if not weight.any():
+        raise AmberError(f"{name} is zero in every row. Give some rows a weight above zero.")
+    return weight
+
+
+def _checked_groups(group: np.ndarray) -> np.ndarray:
+    """Group numbers. A row without a group is its own."""
+    codes = pd.factorize(group)[0]
+    sizes = np.bincount(codes[codes >= 0])
+    if sizes.max(initial=0) < 2:
+        raise AmberError("The group column is unique per row, so it groups nothing. Give one that rows share.")
+    if len(sizes) + (codes < 0).sum() < 3:
+        raise AmberError("The group column has fewer than 3 groups: too few to train, validate and test on.")
+    return np.where(codes < 0, len(sizes) + np.arange(len(codes)), codes)
+
+
+def _merged(keys: np.ndarray, rows: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first of the `rows` that share a key, and their total weight."""
+    number = pd.DataFrame(keys[rows]).groupby(list(range(keys.shape[1])), sort=False, dropna=False).ngroup().to_numpy()
+    return rows[np.unique(number, return_index=True)[1]], np.bincount(number, weight[rows])
+
+
+def _named_features(
+    table: Table, settings: Selecting, excluded: dict[str, str]
+) -> tuple[dict[str, list[str]], list[str]]:
+    """The user's groups, and the features to keep always, by the table's own names."""
+    names = Names([*table.position, *excluded])
+    groups = {
+        group: [names.find(column, f"in feature group {group!r}") for column in dict.fromkeys(columns)]
+        for group, columns in settings.feature_groups.items()
+    }
+    if shared := [name for name, n in Counter(c for columns in groups.values() for c in columns).items() if n > 1]:
+        raise AmberError(f"{listed(shared)} is in more than one feature group. Put each column in one group at most.")
+    group_of = {column: group for group, columns in groups.items() for column in columns}
+    if clashing := [group for group in groups if group in table.position and group not in group_of]:
+        raise AmberError(f"The feature group {listed(clashing)} has the name of a column outside it. Rename the group.")
+    if empty := [group for group, columns in groups.items() if not columns]:
+        raise AmberError(f"The feature group {listed(empty)} has no columns. List some, or remove it.")
+    always_keep = []
+    for name in settings.always_keep:
+        column = None if name in groups else names.find(name, "to always keep")
+        always_keep.append(name if column is None else group_of.get(column, column))
+    return groups, list(dict.fromkeys(always_keep))
+
+
+def _features(
+    table: Table, groups: dict[str, list[str]], excluded: dict[str, str], always_keep: list[str], settings: Selecting
+) -> dict[str, list[str]]:
+    group_of = {column: group for group, columns in groups.items() for column in columns}
+    features: dict[str, list[str]] = {}
+    for name in table.position:
+        if name not in excluded:
+            features.setdefault(group_of.get(name, name), []).append(name)
+    if not features:
+        reasons = [f"{name}: {why}" for name, why in excluded.items()]
+        raise AmberError(f"There is no usable feature: every column was left out ({listed(reasons, 4)}).")
+    if isinstance(settings.keep, int) and settings.keep < len(always_keep):
+        raise AmberError(f"Cannot keep {settings.keep} features: {len(always_keep)} are always kept. Raise the count.")
+    return features
+
+
+def _notes(table: Table, columns: np.ndarray, unlabelled: int, unit: np.ndarray, side: np.ndarray) -> list[str]:
+    notes = []
+    if unlabelled:
+        notes.append(f"Rows without a label, left out: {unlabelled:,}.")
+    if strays := [column for j in columns if (column := table.columns[j]).strays]:
+        names, example = listed([column.name for column in strays]), strays[0].strays[0]
+        notes.append(f"Text among the numbers or dates of {names}, such as {example!r}, was read as a gap.")
+    if overlap := int(np.isin(unit[side == TEST], unit[side != TEST]).sum()):
+        notes.append(
+            f"Test rows that repeat a training row or share its group: {overlap:,}. They flatter the test score."
+        )
+    return notes

@@ -1,0 +1,79 @@
+"""The arrays that the algorithms work on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from amber_lib.task import Task
+
+Take = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def take(x: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """A copy of `x[rows][:, columns]`, by the cheapest route."""
+    if len(columns) * 8 < x.shape[1]:
+        return x[np.ix_(rows, columns)]
+    part = x[rows]
+    return part if np.array_equal(columns, np.arange(x.shape[1])) else part.take(columns, 1)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One side of a split.
+
+    `source(rows, inputs)` gives normalised float32 inputs on demand, so a sparse table is never dense as a whole.
+    Rows of one `unit` stay on one side of any further split.
+    """
+
+    source: Take
+    index: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray
+    unit: np.ndarray
+    time: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __getitem__(self, rows: np.ndarray) -> "Rows":
+        time = None if self.time is None else self.time[rows]
+        return Rows(self.source, self.index[rows], self.y[rows], self.weight[rows], self.unit[rows], time)
+
+    def __add__(self, other: "Rows") -> "Rows":
+        """Both sets of rows, which must have one source."""
+        pairs = zip(
+            (self.index, self.y, self.weight, self.unit), (other.index, other.y, other.weight, other.unit), strict=True
+        )
+        index, y, weight, unit = (np.concatenate(pair) for pair in pairs)
+        time = None if self.time is None or other.time is None else np.concatenate([self.time, other.time])
+        return Rows(self.source, index, y, weight, unit, time)
+
+    def x(self, inputs: np.ndarray) -> np.ndarray:
+        return self.source(self.index, inputs)
+
+    def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Positions of n rows, drawn by weight. Each row comes as near to its fair share as whole numbers allow."""
+        edges = self.weight.cumsum()
+        points = (np.arange(n) + rng.random()) * (edges[-1] / n)
+        return rng.permutation(np.minimum(edges.searchsorted(points), len(self) - 1))
+
+    def at_most(self, n: int, rng: np.random.Generator) -> "Rows":
+        return self if len(self) <= n else self[np.sort(rng.choice(len(self), n, replace=False))]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a selection method sees. A feature is a group of inputs: input i belongs to feature `owner[i]`."""
+
+    task: Task
+    train: Rows
+    validation: Rows
+    owner: np.ndarray
+
+    @property
+    def n_features(self) -> int:
+        return int(self.owner.max()) + 1
+
+    def inputs_of(self, features: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.owner, features))

@@ -1,0 +1,89 @@
+"""Algorithm 1 of the AMBER paper, and its two variants."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from amber_lib.data.rows import Problem, Rows
+from amber_lib.elimination.loop import Departures, in_blocks
+from amber_lib.models import dense
+from amber_lib.models.dense import Weights
+
+Train = Callable[[np.ndarray], Weights]  # trains a network on these inputs
+
+
+@dataclass(frozen=True)
+class Blanking:
+    """For each remaining feature, with that feature at zero: the ranker's loss and the autoencoder's error."""
+
+    features: np.ndarray
+    loss: np.ndarray
+    error: np.ndarray
+    rebuilt: np.ndarray  # the share of the blanked feature itself that the autoencoder gives back
+
+    def saliency(self) -> np.ndarray:
+        return sum(part / np.ptp(part) if np.ptp(part) else np.zeros_like(part) for part in (self.loss, self.error))
+
+
+class PaperEngine:
+    """Scores on `rows`. Without `train_autoencoder` it uses relevance alone; without `retrain` the ranker is fixed."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        ranker: Weights,
+        rows: Rows,
+        *,
+        train_autoencoder: Train | None,
+        retrain: Train | None,
+        step: int = 1,
+    ) -> None:
+        self._problem, self._ranker, self._rows = problem, ranker, rows
+        self._train_autoencoder, self._retrain, self._step = train_autoencoder, retrain, step
+        self._inputs = np.arange(len(problem.owner))
+        self._x, self._validation = rows.x(self._inputs), problem.validation.x(self._inputs)
+
+    def outputs(self) -> np.ndarray:
+        return dense.predict(self._ranker, self._validation)
+
+    def blanking(self) -> Blanking:
+        owner, x = self._problem.owner[self._inputs], self._x
+        features = np.unique(owner)
+        order, ends = in_blocks(owner, features)
+
+        def blanked(weights: Weights) -> Iterator[np.ndarray]:
+            return dense.shifted(weights, x, x[:, order], np.asarray(weights[0])[order], ends, cumulative=False)
+
+        loss = np.concatenate([self._loss(outputs) for outputs in blanked(self._ranker)])
+        error, rebuilt = np.zeros((2, len(features)))
+        if self._train_autoencoder and len(features) > 1:
+            stacks = blanked(self._train_autoencoder(self._inputs))
+            by_input = np.concatenate([self._mean(np.square(stack - x).swapaxes(1, 2)) for stack in stacks])
+            error, own = by_input.mean(1), owner == features[:, None]
+            total = own @ self._mean(np.square(x).T)
+            rebuilt = np.clip((total - (by_input * own).sum(1)) / np.maximum(total, 1e-12), 0, 1)
+        return Blanking(features, loss, error, rebuilt)
+
+    def choose(self, candidates: np.ndarray) -> Departures:
+        scores = self.blanking()
+        order = np.argsort(scores.saliency(), kind="stable")
+        at = order[np.isin(scores.features[order], candidates)][: max(1, min(self._step, len(order) - 1))]
+        rise = scores.loss[at] - self._loss(dense.predict(self._ranker, self._x))
+        return Departures(scores.features[at], rise, scores.rebuilt[at])
+
+    def remove(self, features: np.ndarray) -> Iterator[np.ndarray]:
+        gone, ends = in_blocks(self._problem.owner[self._inputs], features)
+        kernel, x = np.asarray(self._ranker[0]), self._validation
+        if len(features) > 1:
+            yield from dense.shifted(self._ranker, x, x[:, gone], kernel[gone], ends[:-1], cumulative=True)
+        self._inputs = np.delete(self._inputs, gone)
+        self._x, self._validation = np.delete(self._x, gone, 1), np.delete(x, gone, 1)
+        # Dropping an input's weights is the same as holding it at zero.
+        self._ranker = self._retrain(self._inputs) if self._retrain else [np.delete(kernel, gone, 0), *self._ranker[1:]]
+
+    def _loss(self, outputs: np.ndarray) -> np.ndarray:
+        return self._mean(self._problem.task.row_losses(outputs, self._rows.y))
+
+    def _mean(self, by_row: np.ndarray) -> np.ndarray:
+        return by_row @ self._rows.weight / self._rows.weight.sum()

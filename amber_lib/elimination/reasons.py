@@ -1,0 +1,69 @@
+"""Why each dropped feature could go."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, special
+
+from amber_lib.data.rows import Problem
+from amber_lib.elimination.autoencoder import Hinges
+
+ROWS, CELLS = 4096, 16_000_000
+REDUNDANT_SHARE = 0.5
+FALSE_ALARMS = 0.01  # the chance that any pure noise column of a table is said to carry signal
+MAX_BASIS = 600
+MAX_STAND_INS = 3
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """For each feature: the share of it that the kept ones rebuild, which of them do, and if it shows signal alone."""
+
+    rebuilt: np.ndarray
+    stand_ins: list[list[int]]
+    signal: np.ndarray
+
+
+def examine(problem: Problem, kept: np.ndarray, rng: np.random.Generator) -> Evidence:
+    """`kept` is in order, best first."""
+    owner, n_features = problem.owner, problem.n_features
+    rows = problem.train[problem.train.draw(min(ROWS, len(problem.train), max(256, CELLS // len(owner))), rng)]
+    x = rows.x(np.arange(len(owner)))
+    x -= x.mean(0)
+    basis, basis_owner = _basis(x, owner, kept)
+
+    cross = basis.T @ x
+    gram = (basis.T @ basis).astype(np.float64)
+    coefficients = linalg.solve(gram + 1e-3 * len(x) * np.eye(len(gram)), cross, assume_a="pos")
+    # Coefficient times covariance splits the rebuilt variance among the features that rebuild it.
+    parts = np.zeros((n_features, len(kept)))
+    np.add.at(parts, owner, (coefficients * cross).T @ (basis_owner[:, None] == kept))
+    total = np.maximum(np.bincount(owner, np.einsum("ij,ij->j", x, x)), 1e-12)
+    chance = min(0.9, len(gram) / max(1, len(np.unique(rows.index)) - 1))
+    rebuilt = np.clip((parts.sum(1) / total - chance) / (1 - chance), 0, 1)
+    stand_ins = [
+        [kept[j] for j in np.argsort(-part, kind="stable")[:MAX_STAND_INS] if part[j] >= 0.2 * part.max()]
+        for part in parts
+    ]
+    p_values = np.minimum(*(_association(part, problem.task.targets(rows.y)) for part in (x, np.abs(x))))
+    return Evidence(rebuilt, stand_ins, np.bincount(owner, p_values < FALSE_ALARMS / (2 * len(owner))) > 0)
+
+
+def _basis(x: np.ndarray, owner: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The kept inputs, with hinges where the rows can afford them, and each column's feature."""
+    most = int(np.clip(len(x) // 4, 1, MAX_BASIS))
+    inputs = np.concatenate([np.flatnonzero(owner == feature) for feature in kept[:most]])[:most]
+    hinges = Hinges(x[:, inputs])
+    if len(hinges.source) > most:
+        return x[:, inputs], owner[inputs]
+    return hinges.expand(x[:, inputs]), owner[inputs][hinges.source]
+
+
+def _association(x: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """For each input, the chance of so strong a linear tie to the target if there were none."""
+    centred = (targets - targets.mean(0)).astype(np.float64)
+    directions = linalg.orth(centred, 1e-5).astype(np.float32)
+    x = x - x.mean(0)
+    share = np.square(directions.T @ x).sum(0) / np.maximum(np.einsum("ij,ij->j", x, x), 1e-12)
+    k = max(directions.shape[1], 1)
+    return special.betaincc(k / 2, max(len(x) - k - 1, 1) / 2, np.clip(share, 0, 1))

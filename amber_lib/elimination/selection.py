@@ -1,0 +1,157 @@
+"""A whole selection: rankers, rankings over seeds and folds, the count, and the table that users read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from amber_lib.data.dataset import Dataset
+from amber_lib.data.rows import Problem, Rows
+from amber_lib.data.split import Splitter
+from amber_lib.elimination import reasons
+from amber_lib.elimination.count import automatic_count, wanted_count
+from amber_lib.elimination.curve import Curve
+from amber_lib.elimination.loop import Ranking, eliminate
+from amber_lib.elimination.methods import METHODS, Method
+from amber_lib.models.dense import Weights
+from amber_lib.models.training import Trained
+from amber_lib.progress import Progress, part, silent
+from amber_lib.settings import Selecting
+
+SMALL_VALIDATION = 1000  # with fewer validation rows, the count is chosen by cross-validation
+CURVE_CELLS, CURVE_ROWS = 3_000_000, (2000, 30_000)  # counts times rows; bounds on the rows
+SAMPLING, TRAINING, ELIMINATING, FOLD_TRAINING, FOLD_ELIMINATING, EXAMINING = range(1, 7)  # random streams
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`ranking` has a row per feature, best first, and `curve` one per count."""
+
+    ranking: pd.DataFrame
+    curve: pd.DataFrame
+    count: int
+    cross_validated: bool
+    notes: list[str]
+
+    @property
+    def selected(self) -> list[str]:
+        return list(self.ranking["feature"][: self.count])
+
+
+class Selector:
+    """`select` gives the same result whether its rankers come straight from `train_rankers` or from their files."""
+
+    def __init__(self, dataset: Dataset, settings: Selecting) -> None:
+        self._dataset, self._settings = dataset, settings
+        description = dataset.description
+        self._names = np.array(list(description.encoding.features), object)
+        self._owner = description.encoding.owner()
+        self._constant = description.encoding.constant()
+        # Constant features leave first, and those that are always kept last.
+        self._standing = np.zeros(len(self._names), int)
+        self._standing[self._constant] = -2
+        self._standing[pd.Index(self._names).get_indexer(description.always_keep)] = 2
+        self._cross_validated = (
+            settings.keep == "auto" and len(dataset.validation) < SMALL_VALIDATION and not description.given_validation
+        )
+        on_all_rows = self._cross_validated and not METHODS[settings.method].stops_early
+        self._method = self._method_on(
+            dataset.train + dataset.validation if on_all_rows else dataset.train, dataset.validation
+        )
+
+    def train_rankers(self, progress: Progress = silent) -> list[Trained]:
+        """One for each repeat."""
+        n = self._settings.repeats
+        return [self._method.train(self._rng(TRAINING, i), part(progress, i, n)) for i in range(n)]
+
+    # NumPy's idle threads spin, and would take the cores from TensorFlow's between its turns.
+    @threadpool_limits.wrap(1, "blas")
+    def select(self, rankers: Sequence[Weights], progress: Progress = silent) -> Selection:
+        folds = self._folds() if self._cross_validated else []
+        passes = len(rankers) + (len(rankers) > 1) + len(folds)
+        reports = (part(progress, i, passes) for i in range(passes))
+
+        def rank(method: Method, weights: Weights, rng: np.random.Generator, standing: Standing) -> Ranking:
+            return eliminate(method.engine(weights, rng), method.problem, standing, next(reports))
+
+        def fixed(count: int) -> np.ndarray:
+            return self._standing
+
+        runs = [rank(self._method, weights, self._rng(ELIMINATING, i), fixed) for i, weights in enumerate(rankers)]
+        places = np.array([run.order.argsort() for run in runs])
+        ranking = runs[0]
+        if len(runs) > 1:
+            # Averaged ranks would keep both of two twins, or neither. One more elimination settles what the seeds
+            # disagree on, and measures the curve of the merged order.
+            def by_majority(count: int) -> np.ndarray:
+                return self._standing + ((places < count - max(1, count // 10)).mean(0) > 0.5)
+
+            ranking = rank(self._method, rankers[0], self._rng(ELIMINATING, len(runs)), by_majority)
+        curves = []
+        for i, fold in enumerate(folds):
+            method = self._method_on(*fold)
+            weights = method.train(self._rng(FOLD_TRAINING, i), silent).weights
+            curves.append(rank(method, weights, self._rng(FOLD_ELIMINATING, i), fixed).curve)
+        return self._selection(ranking, Curve.pooled(curves) if curves else ranking.curve, places, bool(curves))
+
+    def _selection(self, ranking: Ranking, curve: Curve, places: np.ndarray, cross_validated: bool) -> Selection:
+        keep, n, order = self._settings.keep, len(self._names), ranking.order
+        least = max(1, len(self._dataset.description.always_keep))
+        enough = automatic_count(curve, 0.0, least)
+        if isinstance(keep, str):
+            count = automatic_count(curve, self._settings.tolerance, least)
+        else:
+            count = max(least, wanted_count(keep, n))
+        notes = []
+        if isinstance(keep, int) and keep > n:
+            notes.append(f"{keep:,} features were asked for, but there are only {n:,}, so all are kept.")
+
+        evidence = reasons.examine(self._method.problem, order[:count], self._rng(EXAMINING, 0))
+        place = order.argsort()
+        reason = np.select(
+            [
+                place < count,
+                np.isin(np.arange(n), self._constant),
+                evidence.rebuilt >= reasons.REDUNDANT_SHARE,
+                evidence.signal | (place < enough),
+            ],
+            ["selected", "constant", "redundant", "weak"],
+            "no signal",
+        )
+        table = pd.DataFrame(
+            {
+                "feature": self._names,
+                "rank": place + 1,
+                "relevance": ranking.relevance,
+                "redundancy": ranking.redundancy,
+                "chosen_share": (places < count).mean(0),
+                "reason": reason,
+                "redundant_with": [
+                    list(self._names[kept]) if why == "redundant" else []
+                    for kept, why in zip(evidence.stand_ins, reason, strict=True)
+                ],
+            }
+        )
+        scores = curve.frame()
+        table = table.iloc[order].reset_index(drop=True).join(scores.drop(columns="n_features"))
+        return Selection(table, scores, count, cross_validated, notes)
+
+    def _method_on(self, train: Rows, validation: Rows) -> Method:
+        most = int(np.clip(CURVE_CELLS // len(self._names), *CURVE_ROWS))
+        problem = Problem(
+            self._dataset.description.target.task, train, validation.at_most(most, self._rng(SAMPLING, 0)), self._owner
+        )
+        return METHODS[self._settings.method](problem, self._settings)
+
+    def _folds(self) -> list[tuple[Rows, Rows]]:
+        rows = self._dataset.train + self._dataset.validation
+        splitter = Splitter(rows.y, self._method.problem.task.name == "classification", rows.unit, rows.time)
+        return [(rows[train], rows[held]) for train, held in splitter.folds(self._rng(SAMPLING, 1))]
+
+    def _rng(self, stream: int, index: int) -> np.random.Generator:
+        return np.random.default_rng([self._settings.seed, stream, index])
+
+
+Standing = Callable[[int], np.ndarray]

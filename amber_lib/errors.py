@@ -1,0 +1,33 @@
+"""The errors that a user can act on."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+
+
+class AmberError(ValueError):
+    """A mistake in the input or the settings. The message names the cause and the fix."""
+
+
+class TrackingError(AmberError):
+    """MLflow could not be reached, or refused a request."""
+
+
+def without_secrets(text: str) -> str:
+    """Hide the user and password of every address in `text`."""
+    return re.sub(r"://[^/\s]*@", "://***@", text)
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    """Quote the first few names and count the rest."""
+    shown = ", ".join(repr(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """Suggest the closest known name, or else list some."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    if close:
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    return f"Choose from {listed(list(by_folded.values()))}."

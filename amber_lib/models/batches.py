@@ -1,0 +1,56 @@
+"""Training rows, kept on the device while they fit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from keras import ops
+
+from amber_lib.data.rows import Rows
+from amber_lib.models.backend import Tensor, pick
+from amber_lib.task import Task
+
+DEVICE_CELLS = 64_000_000  # 256 MB
+BATCH = 256
+
+
+class Batches:
+    """Draws rows by weight, so that no loss needs to know about weights. Without a task, the target is the input."""
+
+    def __init__(self, rows: Rows, inputs: np.ndarray, task: Task | None) -> None:
+        self.rows, self.inputs, self.task = rows, inputs, task
+        self.size = min(BATCH, len(rows))
+        self._resident: tuple[Tensor, Tensor] | None = None
+
+    def narrowed(self, positions: np.ndarray) -> "Batches":
+        batches = Batches(self.rows, self.inputs[positions], self.task)
+        if self._resident is not None:
+            batches._resident = pick(self._resident[0], positions, axis=1), self._resident[1]
+        return batches
+
+    def steps(self, n: int, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor, np.ndarray]]:
+        """Inputs, targets and a (steps, batch size) array of positions in them; n steps in all."""
+        drawn = self.rows.draw(n * self.size, rng).reshape(n, self.size)
+        if self._fits():
+            yield *self._all(), drawn
+            return
+        at_once = max(1, DEVICE_CELLS // 4 // (self.size * len(self.inputs)))
+        for start in range(0, n, at_once):
+            part = drawn[start : start + at_once]
+            yield *self._load(self.rows[part.ravel()]), np.arange(part.size).reshape(part.shape)
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """The inputs of n rows, or of as many as there are."""
+        drawn = self.rows.draw(min(n, len(self.rows), max(BATCH, DEVICE_CELLS // 4 // len(self.inputs))), rng)
+        return np.asarray(pick(self._all()[0], drawn)) if self._fits() else self.rows[drawn].x(self.inputs)
+
+    def _fits(self) -> bool:
+        return len(self.rows) * len(self.inputs) <= DEVICE_CELLS
+
+    def _all(self) -> tuple[Tensor, Tensor]:
+        if self._resident is None:
+            self._resident = self._load(self.rows)
+        return self._resident
+
+    def _load(self, rows: Rows) -> tuple[Tensor, Tensor]:
+        x = ops.convert_to_tensor(rows.x(self.inputs))
+        return x, x if self.task is None else ops.convert_to_tensor(self.task.targets(rows.y))

@@ -1,0 +1,80 @@
+"""AdamW with a lasso on the first layer, as one compiled loop.
+
+`keras.Model.fit` traces anew for every model and adds milliseconds to a step that takes a fraction of one.
+"""
+
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from amber_lib.errors import AmberError
+from amber_lib.models.backend import Tensor, compiled, pick, vjp
+from amber_lib.models.batches import Batches
+from amber_lib.models.dense import Weights, forward
+
+BETA1, BETA2 = 0.9, 0.99
+LASSO_MAX, LASSO_K = 3.0, 200.0
+SHRINK_FLOOR = 0.05  # an input that the lasso silences keeps a trace of its last update, which breaks ties
+
+
+def cooling(rate: float, steps: int) -> np.ndarray:
+    """Learning rates that fall over the second half, so that the last weights are not a noisy draw."""
+    return rate * np.minimum(1, np.linspace(2, 0.1, steps))
+
+
+def lasso_for(n_rows: int) -> float:
+    """Fewer rows make chance patterns stronger, so it takes a stronger lasso to ignore them."""
+    return min(LASSO_MAX, LASSO_K / n_rows**0.5)
+
+
+class Optimiser:
+    """Weights and Adam's moments. `active` is 0 for an input whose weights are held at zero."""
+
+    def __init__(self, weights: Weights, loss: str, *, decay: float = 0.0, lasso: float = 0.0) -> None:
+        self.weights, self.loss, self.decay, self.lasso = list(weights), loss, decay, lasso
+        self.active = np.ones(len(weights[0]), np.float32)
+        self._first: Weights = [np.zeros(weight.shape, np.float32) for weight in weights]
+        self._second: Weights = list(self._first)
+        self._steps = 0
+
+    def train(self, batches: Batches, rates: np.ndarray, rng: np.random.Generator) -> None:
+        """Take one step at each learning rate."""
+        step = self._steps + 1 + np.arange(len(rates))
+        # The moments are plain decayed sums; their scale and Adam's bias correction are folded into the rate.
+        correction = (1 - BETA1) / (1 - BETA1**step) * np.sqrt((1 - BETA2**step) / (1 - BETA2))
+        schedule = np.stack([rates * correction, 1 - rates * self.decay, rates * self.lasso], 1).astype(np.float32)
+        for x, y, rows in batches.steps(len(rates), rng):
+            state = self.weights, self._first, self._second
+            self.weights, self._first, self._second = _descend(
+                state, x, y, rows, schedule[: len(rows)], self.active[:, None], loss=self.loss
+            )
+            schedule = schedule[len(rows) :]
+        self._steps += len(rates)
+        if not np.isfinite(self.weights[-1]).all():
+            raise AmberError("Training diverged: the network's weights are no longer finite. Try another seed.")
+
+    def narrow(self, positions: np.ndarray) -> None:
+        """Keep these inputs only."""
+        self.active = self.active[positions]
+        for part in (self.weights, self._first, self._second):
+            part[0] = pick(part[0], positions)
+
+
+@compiled
+def _descend(state: Any, x: Tensor, y: Tensor, rows: Tensor, schedule: Tensor, active: Tensor, *, loss: str) -> Any:
+    def step(i: Tensor, state: Any) -> Any:
+        weights, first, second = state
+        rate, keep, shrink = ops.unstack(pick(schedule, i), 3)
+        batch = pick(rows, i)
+        outputs, pull_back = vjp(lambda weights: forward(weights, pick(x, batch)), weights)
+        # Both losses have the gradient `prediction - target` at the outputs; Adam ignores the constant factor.
+        gradients = pull_back((ops.softmax(outputs) if loss == "cross_entropy" else outputs) - pick(y, batch))
+        first = [BETA1 * m + g for m, g in zip(first, gradients, strict=True)]
+        second = [BETA2 * v + g * g for v, g in zip(second, gradients, strict=True)]
+        weights = [keep * w - rate * m * ops.rsqrt(v + 1e-8) for w, m, v in zip(weights, first, second, strict=True)]
+        inverse_norm = ops.rsqrt(ops.sum(weights[0] * weights[0], axis=1, keepdims=True) + 1e-20)
+        weights[0] = weights[0] * (active * ops.maximum(1 - shrink * inverse_norm, SHRINK_FLOOR))
+        return weights, first, second
+
+    return ops.fori_loop(0, ops.shape(rows)[0], step, state)

@@ -1,0 +1,46 @@
+"""A model's scores on held-out rows, and how sure they are."""
+
+import numpy as np
+from scipy import stats
+
+from amber_lib.data.rows import Rows
+from amber_lib.task import Classification, Task, roc_auc
+
+RESAMPLES = 400
+
+
+def all_scores(task: Task, outputs: np.ndarray, rows: Rows) -> dict[str, float]:
+    scores = task.scores(outputs, rows.y, rows.weight) | task.loss_scores(task.row_losses(outputs, rows.y), rows.weight)
+    if isinstance(task, Classification) and task.n_outputs > 2 and len(present := np.unique(rows.y)) > 1:
+        probabilities = task.probabilities(outputs)
+        scores["roc_auc"] = np.mean(
+            [roc_auc(probabilities[:, label], rows.y == label, rows.weight) for label in present]
+        )
+    return {name: float(value) for name, value in scores.items()}
+
+
+def intervals(task: Task, outputs: np.ndarray, rows: Rows, rng: np.random.Generator) -> dict[str, list[float]]:
+    """95% intervals from a Bayesian bootstrap of whole units, since the rows of one unit are not independent."""
+    unit = np.unique(rows.unit, return_inverse=True)[1]
+    n_units = int(unit.max()) + 1
+    draws = [task.scores(outputs, rows.y, rows.weight * rng.exponential(size=n_units)[unit]) for _ in range(RESAMPLES)]
+    bounds = {name: np.quantile([draw[name] for draw in draws], [0.025, 0.975]).tolist() for name in draws[0]}
+    if "accuracy" in bounds:
+        # A bootstrap is too sure of itself when it sees few errors. Wilson's interval is not.
+        right = round(float(task.scores(outputs, rows.y, rows.weight)["accuracy"]) * len(rows))
+        wilson = stats.binomtest(right, len(rows)).proportion_ci(method="wilson")
+        low, high = bounds["accuracy"]
+        bounds["accuracy"] = [min(low, float(wilson.low)), max(high, float(wilson.high))]
+    return bounds
+
+
+def constant_outputs(task: Task, train_y: np.ndarray, train_weight: np.ndarray, n_rows: int) -> np.ndarray:
+    """The outputs of a model that knows no feature."""
+    mean = np.average(task.targets(train_y), 0, train_weight)
+    return np.tile(np.log(np.maximum(mean, 1e-9)) if isinstance(task, Classification) else mean, (n_rows, 1))
+
+
+def at_chance(bounds: dict[str, list[float]], constant: dict[str, float]) -> bool:
+    """Whether the model fails to beat a constant answer, on the best measure that sees a rare class."""
+    name = next(name for name in ("roc_auc", "balanced_accuracy", "r2") if name in bounds)
+    return bool(bounds[name][0] <= constant[name] + 1e-9)

@@ -1,0 +1,25 @@
+"""The five steps. Each is a plain function that reads the directories of earlier steps and writes one of its own."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Step:
+    """`name` is also the step's module and function; `inputs` are the outputs that it reads, in the order of its arguments."""
+
+    name: str
+    inputs: tuple[str, ...]
+    output: str
+    label: str
+
+
+STEPS = {
+    step.name: step
+    for step in (
+        Step("ingest", (), "dataset", "Read and normalise the table"),
+        Step("train_ranker", ("dataset",), "ranker", "Train the ranker"),
+        Step("eliminate", ("dataset", "ranker"), "ranking", "Eliminate features"),
+        Step("train_final", ("dataset", "ranking"), "model", "Train the final models"),
+        Step("evaluate", ("dataset", "ranking", "model"), "report", "Score the test rows"),
+    )
+}
