@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from amber_lib.artifacts import read_json, replacing, require
+from amber_lib.artifacts import find_manifest, read_json, replacing, require
 from amber_lib.data import files
 from amber_lib.data.dataset import read_description
 from amber_lib.data.table import Table
@@ -33,7 +33,7 @@ def apply(run: Path, data: str, out: Path, reading: Reading, *, predict: bool = 
     description = read_description(run / "dataset")
     encoding = description.encoding.only(read_json(run / "ranking" / "selection.json")["selected"])
     schema = Schema(target=description.target, encoding=encoding, spelling=description.spelling)
-    if predict and not (run / "model").exists():
+    if predict and find_manifest(run / "model") is None:
         raise AmberError(f"{run} has no final model to predict with. Make one with `amber run`.")
 
     if "no_header" not in reading.model_fields_set:

@@ -1,6 +1,5 @@
 """AMBER as a scikit-learn feature selector."""
 
-import numbers
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -35,8 +34,8 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         The fast engine, or the paper's Algorithm 1 and its variants.
     task : {"classification", "regression"}, default=None
         Inferred from y by default.
-    tolerance : float, default=0.0
-        With "auto", also accept validation scores this far below the best count's.
+    tolerance : float, default=None
+        With "auto", accept validation scores this far below the best count's. By default the loss may be 1.5% higher.
     repeats : int, default=1
         How many seeds to rank with. Their rankings are merged.
     ignore, always_keep : list of names or positions, default=None
@@ -44,7 +43,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
     feature_groups : dict of str to list of names or positions, default=None
         Columns that stay or leave together. A group counts as one feature.
     step, score_rows : int, default=None
-        The features removed, and the rows scored, in a round. By default 7% and 2,048; for the paper's methods 1 and all.
+        The features removed, and the rows scored, in a round: 10% and 2,048, or for the paper's methods 1 and all.
     decimal : {"point", "comma"}, default=None
         The decimal mark of numbers held as text, where they leave it open.
     date_order : {"dmy", "mdy"}, default=None
@@ -85,7 +84,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         *,
         method: str = "amber",
         task: str | None = None,
-        tolerance: float = 0.0,
+        tolerance: float | None = None,
         repeats: int = 1,
         ignore: Sequence[Key] | None = None,
         always_keep: Sequence[Key] | None = None,
@@ -148,6 +147,13 @@ class AmberSelector(SelectorMixin, BaseEstimator):
             warnings.warn(note, UserWarning, stacklevel=2)
         return self
 
+    def transform(self, X: Any) -> Any:
+        """The selected columns of X, as they are."""
+        try:
+            return super().transform(X)
+        except np.exceptions.DTypePromotionError:  # scikit-learn finds no array type for dates beside numbers
+            return super().transform(X.astype(object))
+
     def _checked(self, X: Any, y: Any) -> Any:
         """X as a DataFrame, or as a numeric array or CSR matrix."""
         if isinstance(X, pd.DataFrame):
@@ -164,13 +170,13 @@ class AmberSelector(SelectorMixin, BaseEstimator):
     def _settings(self, names: list[str]) -> Selecting:
         def named(keys: Any) -> list[Any]:
             keys = [] if keys is None else [keys] if np.isscalar(keys) else list(keys)
-            if outside := [key for key in keys if isinstance(key, numbers.Integral) and abs(key + 0.5) > len(names)]:
+            if outside := [key for key in keys if isinstance(key, int | np.integer) and abs(key + 0.5) > len(names)]:
                 raise AmberError(f"X has {len(names)} columns, and none at position {listed(outside)}.")
-            return [names[int(key)] if isinstance(key, numbers.Integral) else key for key in keys]
+            return [names[key] if isinstance(key, int | np.integer) else key for key in keys]
 
         values = self.get_params()
         seed = values.pop("random_state")
-        values["seed"] = seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31 - 1)
+        values["seed"] = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31 - 1)
         values["keep"] = values.pop("n_features_to_select")
         values["ignore"], values["always_keep"] = named(self.ignore), named(self.always_keep)
         groups = self.feature_groups or {}

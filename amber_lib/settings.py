@@ -17,7 +17,9 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
     """A YAML mapping. Every value is read as text, so that a column called `no` or `010` keeps its name."""
     try:
         content = yaml.load(Path(path).read_bytes(), yaml.BaseLoader)
-    except (OSError, yaml.YAMLError) as error:
+    except OSError as error:
+        raise AmberError(f"Cannot read {path}: {error.strerror}.") from error
+    except yaml.YAMLError as error:
         raise AmberError(f"Cannot read {path}: {error}") from error
     if not isinstance(content, dict | None):
         raise AmberError(f"{path} must hold lines of the form `name: value`.")
@@ -117,8 +119,12 @@ class Selecting(Spelling):
     keep: Annotated[int | float | Literal["auto"], BeforeValidator(_keep)] = _option(
         "auto", "N|N%|auto", "How many features to keep; auto is the fewest that predict as well as the best count."
     )
-    tolerance: float = _option(
-        0.0, "X", "With --keep auto, also accept validation scores this far below the best count's.", ge=0, lt=1
+    tolerance: float | None = _option(
+        None,
+        "X",
+        "With --keep auto, accept validation scores this far below the best count's, such as 0.01.",
+        ge=0,
+        lt=1,
     )
     task: Literal["classification", "regression"] | None = _option(
         None, "classification|regression", "What the target is.  [default: inferred]"
@@ -134,7 +140,7 @@ class Selecting(Spelling):
     repeats: int = _option(1, "N", "Rank with N seeds and merge the rankings.", ge=1, le=100)
     seed: int = _option(0, "N", "Seed of the splits and the training.", ge=0, lt=2**32)
     step: int | None = _option(
-        None, "N", "Features removed in a round.  [default: 7% for amber, 1 for the paper's methods]", ge=1
+        None, "N", "Features removed in a round.  [default: 10% for amber, 1 for the paper's methods]", ge=1
     )
     score_rows: int | None = _option(
         None, "N", "Rows that score features in a round.  [default: 2048 for amber, all for the paper's methods]", ge=1
@@ -156,7 +162,7 @@ class Settings(Reading, Selecting):
 
 
 class Tracking(Validated):
-    """Where a run is logged. It has no bearing on the result, and is never stored, since an address may hold a password."""
+    """Where a run is logged. It is never stored, since an address may hold a password."""
 
     tracking_uri: str | None = _option(
         None, "URI", "MLflow's address.  [default: MLFLOW_TRACKING_URI, else ./mlflow.db]"

@@ -29,6 +29,11 @@ class Classification:
     def row_losses(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         return -_log_softmax(outputs)[..., y, np.arange(len(y))]
 
+    def divergence(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """The mean rise in loss from `before` to `after`, if `before` is the truth."""
+        log_p = _log_softmax(before)
+        return (np.exp(log_p) * (log_p - _log_softmax(after))).sum(-2).mean(-1)
+
     def scores(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Scores:
         """Accuracy, balanced accuracy and, for two classes, ROC AUC."""
         right = outputs.argmax(-1) == y
@@ -60,6 +65,9 @@ class Regression:
 
     def row_losses(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.square(outputs[..., 0] - y)
+
+    def divergence(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        return np.square(after - before).mean((-1, -2))
 
     def scores(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Scores:
         error = _mean(self.row_losses(outputs, y), weight)

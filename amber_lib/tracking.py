@@ -19,7 +19,7 @@ os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
 
 import mlflow
 import pandas as pd
-from mlflow.entities import Metric, Param
+from mlflow.entities import LoggedModelOutput, Metric, Param
 from mlflow.exceptions import MlflowException
 
 from amber_lib import __version__, predictor
@@ -127,35 +127,27 @@ class Tracker:
         self._client.log_text(self._run, as_lines(selected), "selected.txt")
 
     def _log_model(self, directory: Path) -> None:
-        """The model carries AMBER's own code, so that it loads where AMBER is not installed."""
+        """Through the client, because `mlflow.pyfunc.log_model` would change the caller's active run and store."""
+        client, run = self._client, self._run
+        model = client.create_logged_model(client.get_run(run).info.experiment_id, "model", source_run_id=run)
         with tempfile.TemporaryDirectory() as scratch:
-            data = Path(scratch, "model")
+            data, code, saved = (Path(scratch, name) for name in ("model", "amber_lib", "saved"))
             data.mkdir()
             for name in (predictor.MODEL, predictor.SCHEMA):
                 shutil.copy(directory / name, data)
-            code = shutil.copytree(
-                Path(__file__).parent, Path(scratch, "amber_lib"), ignore=shutil.ignore_patterns("__pycache__")
+            # With AMBER's own code, the model loads where AMBER is not installed.
+            shutil.copytree(Path(__file__).parent, code, ignore=shutil.ignore_patterns("__pycache__"))
+            mlflow.pyfunc.save_model(
+                saved,
+                loader_module=predictor.__name__,
+                data_path=str(data),
+                code_paths=[str(code)],
+                pip_requirements=[f"{name}=={metadata.version(name)}" for name in MODEL_NEEDS],
+                mlflow_model=mlflow.models.Model(model.artifact_location, run, model_id=model.model_id),
             )
-            with self._active():
-                mlflow.pyfunc.log_model(
-                    name="model",
-                    loader_module=predictor.__name__,
-                    data_path=str(data),
-                    code_paths=[str(code)],
-                    pip_requirements=[f"{name}=={metadata.version(name)}" for name in MODEL_NEEDS],
-                )
-
-    @contextmanager
-    def _active(self) -> Iterator[None]:
-        """MLflow logs a model only through its global state."""
-        before = mlflow.get_tracking_uri()
-        mlflow.set_tracking_uri(self._uri)
-        try:
-            with mlflow.start_run(self._run):
-                yield
-            self._client.update_run(self._run, "RUNNING")
-        finally:
-            mlflow.set_tracking_uri(before)
+            client.log_model_artifacts(model.model_id, str(saved))
+        client.finalize_logged_model(model.model_id, "READY")
+        client.log_outputs(run, [LoggedModelOutput(model.model_id, step=0)])
 
     def _log_report(self, directory: Path) -> None:
         self._log_curve(pd.read_parquet(directory / "curve.parquet").set_index("n_features").filter(regex="^test_"))

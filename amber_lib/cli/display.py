@@ -67,16 +67,15 @@ def show_result(folder: Path) -> None:
         say(f"Constant or empty, so ranked last: {listed(summary['constant'])}.")
     for note in summary["notes"]:
         say(note, "yellow")
-    say(
-        f"Saved in {folder}; {SELECTED} lists the features. `amber ui` shows the curve (run {summary['mlflow_run_id']})."
-    )
+    say(f"The features are in {folder / SELECTED}. `amber ui` shows the score at every count.")
 
 
 def _features(ranking: pd.DataFrame, kept: int) -> Table:
     scores = [name for name in ("val_accuracy", "val_balanced_accuracy", "val_roc_auc", "val_r2") if name in ranking]
     scores = list(dict.fromkeys([scores[0], scores[-1]]))
     repeated = bool((ranking["chosen_share"] % 1 > 0).any())
-    table = _table("rank", "feature", *(f"val. {LABELS[name[4:]]}" for name in scores), *["chosen by"] * repeated)
+    headers = [f"val. {LABELS[name.removeprefix('val_')]}" for name in scores] + ["chosen by"] * repeated
+    table = _table("rank", "feature", *headers)
     table.columns[1].justify = "left"
     shown = range(kept) if kept <= SHOWN_FEATURES + 2 else [*range(SHOWN_FEATURES), None, kept - 1]
     for at in shown:

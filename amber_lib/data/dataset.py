@@ -18,7 +18,7 @@ from amber_lib.settings import Spelling
 
 DESCRIPTION = "dataset.json"
 ROW_COLUMNS = ("__target__", "__weight__", "__unit__", "__time__")
-GROUP_CELLS = 16_000_000
+GROUP_CELLS = 4_000_000
 
 
 class Description(BaseModel):
@@ -79,7 +79,7 @@ def read_rows(*paths: Path) -> list[Rows]:
     files = [pq.ParquetFile(path) for path in paths]
     names = [name for name in files[0].schema_arrow.names if name not in ROW_COLUMNS]
     x = np.empty((sum(file.metadata.num_rows for file in files), len(names)), np.float32)
-    source, sides, end = partial(take, x), [], 0
+    source, sides, end = partial(_view, x), [], 0
     for file in files:
         start, abouts = end, []
         for group in range(file.num_row_groups):
@@ -89,7 +89,15 @@ def read_rows(*paths: Path) -> list[Rows]:
             end += len(table)
         about = [column.to_numpy() for column in pa.concat_tables(abouts).columns]
         sides.append(Rows(source, np.arange(start, end), *about))
+    pa.default_memory_pool().release_unused()
     return sides
+
+
+def _view(x: np.ndarray, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """A whole side needs no copy."""
+    if len(rows) and (np.diff(rows) == 1).all() and np.array_equal(inputs, np.arange(x.shape[1])):
+        return x[rows[0] : rows[-1] + 1]
+    return take(x, rows, inputs)
 
 
 def read_targets(*paths: Path) -> tuple[np.ndarray, np.ndarray]:

@@ -17,7 +17,7 @@ from amber_lib.errors import AmberError
 from amber_lib.settings import Reading
 
 # Among all code pages, a few accented letters are too little to go by.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
 SEPARATORS = [",", ";", "\t", "|"]
 SNIFF_CHARACTERS = 20_000
 
@@ -26,6 +26,8 @@ def read_delimited(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:
     encoding = reading.encoding or _encoding(path)
     with io.TextIOWrapper(pa.input_stream(path), "utf-8-sig" if encoding in ("utf_8", "utf-8") else encoding) as text:
         lines = list(islice(text, HEAD_ROWS))
+    if any("\0" in line for line in lines):
+        raise AmberError("it holds NUL characters, so it is not a text table. Parquet files must end in .parquet")
     separator = _separator(lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     head = [(row, reader.line_num) for row in reader]

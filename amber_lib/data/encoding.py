@@ -14,6 +14,7 @@ MAX_LEVELS = 64
 MIN_LEVEL_ROWS = 3
 SAMPLE_ROWS = 1024
 CHUNK_CELLS = 200_000  # stays in the processor's cache
+WILD = np.errstate(over="ignore", invalid="ignore")  # a value beyond float32 overflows, and is then clipped
 
 
 class Input(BaseModel):
@@ -55,12 +56,12 @@ class Encoding(BaseModel):
         origin = np.array([item.origin for item in self.inputs])
         gain, shift = np.array([(item.gain, item.shift) for item in self.inputs], np.float32).T
 
+        @WILD
         def encode(rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
             x = np.empty((len(rows), len(inputs)), np.float32)
             times, plus = gain[inputs], shift[inputs]
             for at, part in raw.deviations(rows, inputs, origin[inputs]):
-                with np.errstate(over="ignore"):
-                    part *= times
+                part *= times
                 part += plus
                 np.clip(part, -BOUND, BOUND, out=x[at])
                 if np.isnan(part.min()):
@@ -98,6 +99,7 @@ def _inputs_of(table: Table, j: int, rows: np.ndarray) -> list[Input]:
     return inputs + [Input(column=column.name, shows="gap")] * (not inputs or bool(np.isnan(codes).any()))
 
 
+@WILD
 def _standardise(table: Table, inputs: list[Input], rows: np.ndarray) -> np.ndarray:
     """Set the statistics of `inputs`, and return which of them have gaps."""
     raw, everything = _Raw(table, inputs), np.arange(len(inputs))
@@ -108,8 +110,7 @@ def _standardise(table: Table, inputs: list[Input], rows: np.ndarray) -> np.ndar
     total, squares, gaps = np.zeros((3, len(inputs)))
     low, high = np.full((2, len(inputs)), [[np.inf], [-np.inf]])
     for _, part in raw.deviations(rows, everything, origin):
-        with np.errstate(over="ignore"):
-            part *= per_spread
+        part *= per_spread
         np.minimum(np.maximum(part, -reach, out=part), reach, out=part)
         low, high = np.fmin(low, np.fmin.reduce(part)), np.fmax(high, np.fmax.reduce(part))
         if np.isnan(part.min()):
@@ -128,7 +129,7 @@ def _standardise(table: Table, inputs: list[Input], rows: np.ndarray) -> np.ndar
 
 
 def _robust_range(sample: np.ndarray) -> np.ndarray:
-    """Each column's median, its typical distance from that, and how many such distances count before a value is wild."""
+    """Each column's median, a large but common distance from it, and how many such distances make a value wild."""
     ordered = np.sort(np.where(np.isfinite(sample), sample, np.nan).T.astype(np.float64, order="C"))
     n, each = np.isfinite(ordered).sum(1), np.arange(len(ordered))
     median = np.nan_to_num(ordered[each, np.maximum(n - 1, 0) // 2])
@@ -162,7 +163,7 @@ class _Raw:
     def deviations(
         self, rows: np.ndarray, inputs: np.ndarray, origin: np.ndarray
     ) -> Iterator[tuple[slice, np.ndarray]]:
-        """Chunks of `raw - origin` as float32, which would lose a small change beside a large offset if it came first."""
+        """Chunks of `raw - origin`. Only the difference is float32, so a small change beside an offset survives."""
         at_once = max(16, CHUNK_CELLS // len(inputs))
         narrow = origin.astype(np.float32)
         origin = narrow if (narrow == origin).all() else origin
@@ -171,6 +172,4 @@ class _Raw:
             x = self.take(rows[at], inputs)
             if not np.isfinite([x.min(), x.max()]).all():
                 x[np.isinf(x)] = np.nan
-            with np.errstate(over="ignore"):
-                part = (x - origin).astype(np.float32, copy=False)
-            yield at, part
+            yield at, (x - origin).astype(np.float32, copy=False)

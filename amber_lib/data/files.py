@@ -118,7 +118,11 @@ def _nullable(batch: pa.RecordBatch) -> Callable[[pa.DataType], pd.ArrowDtype | 
 
 def _read_workbook(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:
     with python_calamine.CalamineWorkbook.from_path(path) as book:
-        sheets = {name: sheet for name in book.sheet_names if (sheet := book.get_sheet_by_name(name)).height}
+        sheets = {
+            name: sheet
+            for name in book.sheet_names
+            if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height
+        }
         if reading.sheet is None and len(sheets) != 1:
             raise AmberError(
                 f"it has the sheets {listed(list(sheets))}. Name one with --sheet" if sheets else "it is empty"

@@ -3,16 +3,18 @@
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from amber_lib.errors import AmberError
 
 HEAD_ROWS = 200
+TOTAL = r"(?i)\s*(grand )?(totals?|sum|summe)\s*:?\s*"
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The data starts at row `start` and has `width` cells a row. `header` is as written, and empty if there is none."""
+    """The data starts at row `start` and has `width` cells a row. `header` is empty if there is none."""
 
     start: int
     width: int
@@ -46,7 +48,7 @@ class Layout:
         return [j for j in nameless if _is_blank(first.iloc[:, j]).all()]
 
     def table(self, cells: pd.DataFrame, padding: list[int]) -> pd.DataFrame:
-        """Name the columns, and drop the rows that are blank or repeat the header."""
+        """Name the columns, and drop the rows that are blank, repeat the header or sum up the others."""
         cells = cells.reset_index(drop=True)
         blank = repeated = cells.index
         for j, name in enumerate(self.header or [""] * self.width):
@@ -58,6 +60,8 @@ class Layout:
         names = [name or f"c{j + 1}" for j, name in enumerate(self.header or [""] * self.width)]
         if len(blank) + len(repeated):
             cells = cells.drop(blank.union(repeated)).reset_index(drop=True)
+        if len(cells) > 10 and np.flatnonzero(cells.iloc[:, 0].str.fullmatch(TOTAL)).tolist() == [len(cells) - 1]:
+            cells = cells[:-1]
         cells = cells.set_axis(names, axis=1)
         return cells.iloc[:, [j for j in range(self.width) if j not in padding]] if padding else cells
 

@@ -23,7 +23,7 @@ class Rows:
     """One side of a split.
 
     `source(rows, inputs)` gives normalised float32 inputs on demand, so a sparse table is never dense as a whole.
-    Rows of one `unit` stay on one side of any further split.
+    They may be a view, and must not be changed. Rows of one `unit` stay on one side of any further split.
     """
 
     source: Take

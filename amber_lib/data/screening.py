@@ -22,7 +22,7 @@ def identifiers(table: Table) -> dict[str, str]:
     whole = ~(head % 1 > 0).any(0)
     n, found = len(table), {}
     span = np.fmax.reduce(head) - np.fmin.reduce(head)
-    for j in np.flatnonzero(varied & whole):
+    for j in np.flatnonzero(varied & whole).tolist():
         column = table.columns[j]
         named = bool(ID_NAME.search(column.name))
         if column.kind == "date" or (column.kind == "number" and not named and not span[j] < 1.25 * n):
@@ -53,7 +53,7 @@ def target_copies(table: Table, rows: np.ndarray, y: np.ndarray, classification:
         moves = np.nansum(np.abs(steps), 0)
         suspects = (moves > 0) & (np.abs(np.nansum(steps, 0)) >= 0.5 * moves)
     found = {}
-    for j in np.flatnonzero(suspects):
+    for j in np.flatnonzero(suspects).tolist():
         x = table.column(j)[rows]
         known = np.isfinite(x)
         is_copy = _recoded if classification or table.columns[j].kind != "number" else _in_other_units

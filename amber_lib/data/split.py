@@ -65,7 +65,7 @@ class Splitter:
         return float(moments[1 + np.abs(counts.cumsum()[:-1] - share * len(self.y)).argmin()])
 
     def _turns(self, rng: np.random.Generator) -> np.ndarray:
-        """Each row's unit's place in a queue, sorted by stratum and size and else random. Every nth unit is a fair sample."""
+        """Each row's place in a queue of units, by stratum, size and chance. Every nth unit is a fair sample."""
         _, unit, size = np.unique(self.unit, return_inverse=True, return_counts=True)
         if self.classification:
             rarity = np.bincount(self.y).argsort(kind="stable").argsort()

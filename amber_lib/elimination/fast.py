@@ -1,9 +1,8 @@
 """The fast engine: a feature's score is what the ranker loses when the autoencoder's rebuild stands in for it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy import sparse
 
 from amber_lib.data.rows import Problem
 from amber_lib.elimination.autoencoder import HingeAutoencoder, LinearAutoencoder
@@ -11,14 +10,17 @@ from amber_lib.elimination.loop import Departures, in_blocks
 from amber_lib.models import dense
 from amber_lib.models.ranker import Ranker
 
-LINEAR_INPUTS = 1500
+LINEAR_INPUTS = 1500  # above this, the autoencoder's inverse costs more than it helps
 HINGE_INPUTS = 64
+EXACT_FEATURES = 24
 LINEAR_RIDGE, HINGE_RIDGE = 0.5, 0.05
 COVARIANCE_ROWS = 10_000
 SCORE_ROWS = 2048
-SHARE, WIDE_SHARE = 0.07, 0.25
-STEPS, NARROW_STEPS, NARROW = 40, 100, 200
-TWIN_POWER = 4
+SHARE, WIDE_SHARE = 0.1, 0.25  # of the features, removed in a round with and without an autoencoder
+STEPS, NARROW_STEPS, NARROW_INPUTS = 40, 100, 200
+TWIN_POWER = 4  # when its twin leaves, a feature's residual and its weights both grow, and the score squares both
+
+Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from a change of the inputs and some features, to their losses
 
 
 class FastEngine:
@@ -26,7 +28,7 @@ class FastEngine:
 
     def __init__(self, problem: Problem, ranker: Ranker, step: int | None, score_rows: int | None) -> None:
         self._ranker, self._step, self._score_rows = ranker, step, score_rows or SCORE_ROWS
-        self._owner = problem.owner
+        self._task, self._owner = problem.task, problem.owner
         self._validation = problem.validation.x(np.arange(len(problem.owner)))
         self._linear: LinearAutoencoder | None = None
         self._hinged: HingeAutoencoder | None = None
@@ -39,21 +41,15 @@ class FastEngine:
         x = self._ranker.sample(self._score_rows)
         autoencoder = self._hinged or self._linear
         residual = autoencoder.residual(x) if autoencoder else x
-        gradients = self._ranker.gradients(x)
         features, group = np.unique(self._owner, return_inverse=True)
-        score = _loss(gradients, residual, group)
-        score[~np.isin(features, candidates)] = np.inf
+        # A gradient sees little of a large change in a confident ranker, and the last features make large changes.
+        loss = self._exact(x, group) if len(features) <= EXACT_FEATURES else self._estimated(x, group)
+        score = np.where(np.isin(features, candidates), loss(residual, np.arange(len(features))), np.inf)
         count = self._step or int(len(features) * (SHARE if self._linear else WIDE_SHARE))
-        count = max(1, min(count, len(candidates), len(features) - 1))
-        leaving = self._in_turn(score, group, count)
-
-        inputs = np.flatnonzero(np.isin(group, leaving))
-        members, place = np.unique(group[inputs], return_inverse=True)
-        relevance = _loss(gradients[..., inputs], x[:, inputs], place)
-        unexplained, total = (np.bincount(place, np.square(part[:, inputs]).sum(0)) for part in (residual, x))
+        leaving = self._in_turn(score, group, max(1, min(count, len(candidates), len(features) - 1)))
+        unexplained, total = (np.bincount(group, np.einsum("ij,ij->j", part, part))[leaving] for part in (residual, x))
         redundancy = np.clip((total - unexplained) / np.maximum(total, 1e-12), 0, 1)
-        at = members.searchsorted(leaving)
-        return Departures(features[leaving], relevance[at], redundancy[at])
+        return Departures(features[leaving], loss(x, leaving), redundancy)
 
     def remove(self, features: np.ndarray) -> Iterator[np.ndarray]:
         gone, ends = in_blocks(self._owner, features)
@@ -71,7 +67,7 @@ class FastEngine:
         self._ranker.remove(gone, kernel)
         keep = np.delete(np.arange(len(self._owner)), gone)
         self._owner, self._validation = self._owner[keep], x.take(keep, 1)
-        self._ranker.tune(NARROW_STEPS if len(keep) <= NARROW else STEPS)
+        self._ranker.tune(NARROW_STEPS if len(keep) <= NARROW_INPUTS else STEPS)
 
     def _fit_autoencoders(self) -> None:
         if self._linear is None and len(self._owner) <= LINEAR_INPUTS:
@@ -79,8 +75,32 @@ class FastEngine:
         if self._hinged is None and len(self._owner) <= HINGE_INPUTS:
             self._hinged = HingeAutoencoder(self._ranker.sample(COVARIANCE_ROWS), self._owner, HINGE_RIDGE)
 
+    def _exact(self, x: np.ndarray, group: np.ndarray) -> Loss:
+        weights = self._ranker.weights
+        before = dense.predict(weights, x)
+
+        def loss(change: np.ndarray, features: np.ndarray) -> np.ndarray:
+            inputs, ends = in_blocks(group, features)
+            stacks = dense.shifted(weights, x, change[:, inputs], weights[0][inputs], ends, cumulative=False)
+            return np.concatenate([self._task.divergence(before, after) for after in stacks]).clip(0)
+
+        return loss
+
+    def _estimated(self, x: np.ndarray, group: np.ndarray) -> Loss:
+        gradients = self._ranker.gradients(x)
+
+        def loss(change: np.ndarray, features: np.ndarray) -> np.ndarray:
+            inputs, ends = in_blocks(group, features)
+            whole = np.array_equal(inputs, np.arange(len(group)))
+            effect = gradients * change if whole else gradients[..., inputs] * change[:, inputs]
+            if len(inputs) > len(features):
+                effect = np.add.reduceat(effect, np.append(0, ends[:-1]), axis=-1)
+            return np.einsum("dij,dij->j", effect, effect) / effect[..., 0].size
+
+        return loss
+
     def _in_turn(self, score: np.ndarray, group: np.ndarray, count: int) -> np.ndarray:
-        """The lowest scores, one at a time. Each removal raises the scores of the features that it helped to rebuild."""
+        """The lowest scores, one at a time. Each removal raises the scores of those that it helped to rebuild."""
         shortlist = np.argsort(score, kind="stable")[: min(2 * count, np.isfinite(score).sum())]
         if self._linear is None or count == 1:
             return shortlist[:count]
@@ -98,11 +118,3 @@ class FastEngine:
             waiting[lowest] = False
             leaving.append(lowest)
         return shortlist[leaving]
-
-
-def _loss(gradients: np.ndarray, change: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """The estimated rise in loss when the inputs of each group move by `change`."""
-    effect = (gradients * change).reshape(-1, len(group))
-    if group.max() + 1 < len(group) or (np.diff(group) < 0).any():
-        effect = effect @ sparse.csr_array((np.ones(len(group), np.float32), (np.arange(len(group)), group)))
-    return np.einsum("ij,ij->j", effect, effect).astype(np.float64) / len(effect)

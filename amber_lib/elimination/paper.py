@@ -23,7 +23,7 @@ class Blanking:
     rebuilt: np.ndarray  # the share of the blanked feature itself that the autoencoder gives back
 
     def saliency(self) -> np.ndarray:
-        return sum(part / np.ptp(part) if np.ptp(part) else np.zeros_like(part) for part in (self.loss, self.error))
+        return np.sum([part / (np.ptp(part) or np.inf) for part in (self.loss, self.error)], axis=0)
 
 
 class PaperEngine:

@@ -29,7 +29,7 @@ def examine(problem: Problem, kept: np.ndarray, rng: np.random.Generator) -> Evi
     owner, n_features = problem.owner, problem.n_features
     rows = problem.train[problem.train.draw(min(ROWS, len(problem.train), max(256, CELLS // len(owner))), rng)]
     x = rows.x(np.arange(len(owner)))
-    x -= x.mean(0)
+    x = x - x.mean(0)
     basis, basis_owner = _basis(x, owner, kept)
 
     cross = basis.T @ x

@@ -99,7 +99,7 @@ class Selector:
     def _selection(self, ranking: Ranking, curve: Curve, places: np.ndarray, cross_validated: bool) -> Selection:
         keep, n, order = self._settings.keep, len(self._names), ranking.order
         least = max(1, len(self._dataset.description.always_keep))
-        enough = automatic_count(curve, 0.0, least)
+        enough = automatic_count(curve, None, least)
         if isinstance(keep, str):
             count = automatic_count(curve, self._settings.tolerance, least)
         else:

@@ -14,18 +14,14 @@ from amber_lib.models.batches import Batches
 from amber_lib.models.dense import Weights, forward
 
 BETA1, BETA2 = 0.9, 0.99
-LASSO_MAX, LASSO_K = 3.0, 200.0
+LASSO_MAX, LASSO_K, LASSO_INPUTS = 3.0, 200.0, 100
+AVERAGED_SHARE = 0.6
 SHRINK_FLOOR = 0.05  # an input that the lasso silences keeps a trace of its last update, which breaks ties
 
 
-def cooling(rate: float, steps: int) -> np.ndarray:
-    """Learning rates that fall over the second half, so that the last weights are not a noisy draw."""
-    return rate * np.minimum(1, np.linspace(2, 0.1, steps))
-
-
-def lasso_for(n_rows: int) -> float:
-    """Fewer rows make chance patterns stronger, so it takes a stronger lasso to ignore them."""
-    return min(LASSO_MAX, LASSO_K / n_rows**0.5)
+def lasso_for(n_rows: int, n_inputs: int) -> float:
+    """Few rows and many inputs make strong chance patterns. Without them, a lasso only biases the true ones."""
+    return min(LASSO_MAX, LASSO_K / n_rows**0.5) * min(1.0, np.log(n_inputs) / np.log(LASSO_INPUTS))
 
 
 class Optimiser:
@@ -38,19 +34,23 @@ class Optimiser:
         self._second: Weights = list(self._first)
         self._steps = 0
 
-    def train(self, batches: Batches, rates: np.ndarray, rng: np.random.Generator) -> None:
-        """Take one step at each learning rate."""
-        step = self._steps + 1 + np.arange(len(rates))
+    def train(self, batches: Batches, rate: float, steps: int, rng: np.random.Generator) -> None:
+        """End on the mean weights of the later steps. The last step's alone would put its noise into the curve."""
+        step = self._steps + 1 + np.arange(steps)
         # The moments are plain decayed sums; their scale and Adam's bias correction are folded into the rate.
         correction = (1 - BETA1) / (1 - BETA1**step) * np.sqrt((1 - BETA2**step) / (1 - BETA2))
-        schedule = np.stack([rates * correction, 1 - rates * self.decay, rates * self.lasso], 1).astype(np.float32)
-        for x, y, rows in batches.steps(len(rates), rng):
-            state = self.weights, self._first, self._second
-            self.weights, self._first, self._second = _descend(
+        mix = 1 / np.maximum(1, np.arange(1, steps + 1) - int(steps * (1 - AVERAGED_SHARE)))
+        columns = np.broadcast_arrays(rate * correction, 1 - rate * self.decay, rate * self.lasso, mix)
+        schedule = np.stack(columns, 1).astype(np.float32)
+        mean = self.weights
+        for x, y, rows in batches.steps(steps, rng):
+            state = self.weights, self._first, self._second, mean
+            self.weights, self._first, self._second, mean = _descend(
                 state, x, y, rows, schedule[: len(rows)], self.active[:, None], loss=self.loss
             )
             schedule = schedule[len(rows) :]
-        self._steps += len(rates)
+        self.weights = mean
+        self._steps += steps
         if not np.isfinite(self.weights[-1]).all():
             raise AmberError("Training diverged: the network's weights are no longer finite. Try another seed.")
 
@@ -64,8 +64,8 @@ class Optimiser:
 @compiled
 def _descend(state: Any, x: Tensor, y: Tensor, rows: Tensor, schedule: Tensor, active: Tensor, *, loss: str) -> Any:
     def step(i: Tensor, state: Any) -> Any:
-        weights, first, second = state
-        rate, keep, shrink = ops.unstack(pick(schedule, i), 3)
+        weights, first, second, mean = state
+        rate, keep, shrink, mix = ops.unstack(pick(schedule, i), 4)
         batch = pick(rows, i)
         outputs, pull_back = vjp(lambda weights: forward(weights, pick(x, batch)), weights)
         # Both losses have the gradient `prediction - target` at the outputs; Adam ignores the constant factor.
@@ -75,6 +75,6 @@ def _descend(state: Any, x: Tensor, y: Tensor, rows: Tensor, schedule: Tensor, a
         weights = [keep * w - rate * m * ops.rsqrt(v + 1e-8) for w, m, v in zip(weights, first, second, strict=True)]
         inverse_norm = ops.rsqrt(ops.sum(weights[0] * weights[0], axis=1, keepdims=True) + 1e-20)
         weights[0] = weights[0] * (active * ops.maximum(1 - shrink * inverse_norm, SHRINK_FLOOR))
-        return weights, first, second
+        return weights, first, second, [a + mix * (w - a) for a, w in zip(mean, weights, strict=True)]
 
     return ops.fori_loop(0, ops.shape(rows)[0], step, state)

@@ -1,4 +1,4 @@
-"""Networks that train until the validation loss stops falling: final models, and the paper's ranker and autoencoders."""
+"""Networks that stop early: the final models, and the paper's ranker and autoencoders."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,17 +10,17 @@ from amber_lib.data.rows import Problem, Rows
 from amber_lib.models import dense
 from amber_lib.models.batches import Batches
 from amber_lib.models.dense import Weights
-from amber_lib.models.optimiser import Optimiser, cooling, lasso_for
+from amber_lib.models.optimiser import Optimiser, lasso_for
 from amber_lib.task import Task
 
 PATIENCE = 5
 MAX_EPOCHS = 100
 EPOCH_STEPS = (25, 400)  # an epoch is one pass over the rows, within these bounds
-LEAST_GAIN = 1e-4
+LEAST_GAIN = 0.005  # as a share of the first epoch's loss
 VALIDATION_CELLS = 16_000_000
-HIDDEN = (256, 128)
-RATE, DECAY = 0.003, 0.1
-LASSO_SHARE = 0.5
+HIDDEN = (256, 64)
+RATE, DECAY = 0.006, 0.1
+LASSO_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ def train_network(problem: Problem, inputs: np.ndarray, rng: np.random.Generator
     """A network that predicts the target from `inputs`. The lasso keeps noise columns from spoiling it."""
     task, (validation, x) = problem.task, _validation(problem, inputs, rng)
     weights = dense.initial_weights([len(inputs), *HIDDEN, task.n_outputs], rng, first_gain=0.5)
-    optimiser = Optimiser(weights, task.loss, decay=DECAY, lasso=lasso * LASSO_SHARE * lasso_for(len(problem.train)))
+    optimiser = Optimiser(
+        weights, task.loss, decay=DECAY, lasso=lasso * LASSO_SHARE * lasso_for(len(problem.train), len(inputs))
+    )
     return _stop_early(optimiser, Batches(problem.train, inputs, task), lambda w: validate(w, x, validation, task), rng)
 
 
@@ -66,14 +68,17 @@ def _validation(problem: Problem, inputs: np.ndarray, rng: np.random.Generator) 
 def _stop_early(
     optimiser: Optimiser, batches: Batches, score: Callable[[Weights], dict[str, float]], rng: np.random.Generator
 ) -> Trained:
-    """Keep the weights of the best epoch. The rate falls after each epoch that is no better."""
+    """Keep the weights of the best epoch. The rate falls after each epoch that gains too little."""
     steps = int(np.clip(len(batches.rows) // batches.size, *EPOCH_STEPS))
-    history, best, best_loss, waited, rate = [], optimiser.weights, np.inf, 0, RATE
+    history: list[dict[str, float]] = []
+    best, best_loss, waited, rate = optimiser.weights, np.inf, 0, RATE
     while waited < PATIENCE and len(history) < MAX_EPOCHS:
-        optimiser.train(batches, cooling(rate, steps), rng)
+        optimiser.train(batches, rate, steps, rng)
         history.append({"epoch": len(history) + 1} | score(optimiser.weights))
-        if history[-1]["val_loss"] < best_loss - LEAST_GAIN:
-            best, best_loss, waited = optimiser.weights, history[-1]["val_loss"], 0
-        else:
-            waited, rate = waited + 1, rate * 0.7
+        loss = history[-1]["val_loss"]
+        waited = 0 if loss < best_loss - LEAST_GAIN * history[0]["val_loss"] else waited + 1
+        if loss < best_loss:
+            best, best_loss = optimiser.weights, loss
+        if waited:
+            rate *= 0.6
     return Trained(best, pd.DataFrame(history))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Step:
-    """`name` is also the step's module and function; `inputs` are the outputs that it reads, in the order of its arguments."""
+    """`name` is also the step's module and function; `inputs` are the directories that it takes, in order."""
 
     name: str
     inputs: tuple[str, ...]

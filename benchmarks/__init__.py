@@ -1,0 +1,1 @@
+"""The figures in docs/benchmarks.md. Run `python -m benchmarks --help` in a checkout."""

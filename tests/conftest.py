@@ -1,0 +1,46 @@
+import os
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+import sys
+
+import pytest
+from hypothesis import settings
+
+from tests.support import amber, churn_table, free_port, serving
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    """One SQLite store for the session, since a new one takes seconds to make."""
+    return f"sqlite:///{tmp_path_factory.mktemp('store') / 'mlflow.db'}"
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch, store):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store)
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory, store):
+    """A whole run on a table of mixed types: its folder, the table's file and what the command printed."""
+    home = tmp_path_factory.mktemp("finished")
+    churn_table().to_csv(home / "churn.csv", index=False)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(home)
+        result = amber("run churn.csv --target churn --split-column split --keep 4 --out run --tracking-uri", store)
+    return home / "run", home / "churn.csv", result.output
+
+
+@pytest.fixture(scope="session")
+def tracking_server(tmp_path_factory):
+    home, port = tmp_path_factory.mktemp("server"), free_port()
+    command = f"-m mlflow server --host 127.0.0.1 --port {port} --workers 1 --backend-store-uri sqlite:///server.db"
+    with serving([sys.executable, *command.split()], home, port) as address:
+        yield address

@@ -1,0 +1,110 @@
+"""Tables and helpers that several test files use."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+import urllib.request
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from click.testing import CliRunner
+
+from amber_lib.cli import main
+from amber_lib.data.dataset import read_dataset, read_rows
+from amber_lib.data.rows import Problem, Rows, take
+from amber_lib.settings import Settings
+from amber_lib.steps.ingest import ingest
+
+ROOT = Path(__file__).parent.parent
+
+
+def amber(words, *more, status=0):
+    """Run the command in this process."""
+    result = CliRunner().invoke(main, [*words.split(), *map(str, more)], catch_exceptions=False, env={"COLUMNS": "160"})
+    assert result.exit_code == status, result.output
+    return result
+
+
+def summary(folder):
+    return json.loads(Path(folder, "summary.json").read_bytes())
+
+
+def noise_table(rows=400, columns=6, seed=0):
+    values = np.random.default_rng(seed).normal(size=(rows, columns))
+    return pd.DataFrame(values, columns=[f"x{j}" for j in range(columns)])
+
+
+def simple_table(rows=400, columns=6, seed=0):
+    """`y` follows x0 and x1."""
+    frame = noise_table(rows, columns, seed)
+    return frame.assign(y=(frame.x0 + frame.x1 > 0).astype(int))
+
+
+def churn_table(rows=1500, seed=0):
+    """`churn` follows tenure, plan, joined, and whether income is missing."""
+    rng = np.random.default_rng(seed)
+    tenure, days, hidden = rng.normal(30, 10, rows).round(2), rng.integers(0, 1000, rows), rng.random(rows) < 0.3
+    plan = rng.choice(["basic", "plus", "pro"], rows)
+    score = (tenure - 30) / 10 + 2 * (plan == "plus") + (days - 500) / 300 + 2 * hidden + rng.normal(0, 0.2, rows)
+    return pd.DataFrame(
+        {
+            "customer": [f"C-{seed}-{i}" for i in range(rows)],
+            "tenure": tenure,
+            "plan": plan,
+            "joined": (pd.Timestamp("2021-01-01") + pd.to_timedelta(days, "D")).strftime("%Y-%m-%d"),
+            "income": np.where(hidden, np.nan, rng.normal(5e4, 1e4, rows).round(1)),
+            "region": rng.choice(list("NESW"), rows),
+            "visits": rng.poisson(3, rows),
+            "country": "PT",
+            "churn": np.where(score > 1.2, "Yes", "No"),
+            "split": np.where(np.arange(rows) % 5 == 0, "test", "train"),
+        }
+    )
+
+
+def problem_of(x, y, task, owner=None, held=100):
+    rows = Rows(partial(take, x.astype(np.float32)), np.arange(len(y)), y, np.ones(len(y)), np.arange(len(y)))
+    owner = np.arange(x.shape[1]) if owner is None else np.array(owner)
+    return Problem(task, rows[np.arange(held, len(y))], rows[np.arange(held)], owner)
+
+
+def ingested(frame, target="y", **settings):
+    """The dataset and the test rows that the ingest step makes of a DataFrame or a file."""
+    if isinstance(frame, pd.DataFrame):
+        frame.to_parquet("table.parquet")
+        frame = "table.parquet"
+    ingest(Settings.parse({"data": str(frame), "target": target, **settings}), Path("dataset"), overwrite=True)
+    return read_dataset(Path("dataset")), read_rows(Path("dataset/test.parquet"))[0]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(command, folder, port):
+    """Start an MLflow server on loopback, wait for it, and end it with all its workers."""
+    address = f"http://127.0.0.1:{port}"
+    with Path(folder, "server.log").open("w") as log:
+        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, start_new_session=True)
+    try:
+        for _ in range(400):
+            assert process.poll() is None, Path(folder, "server.log").read_text()
+            try:
+                urllib.request.urlopen(f"{address}/health", timeout=2).close()
+                break
+            except OSError:
+                time.sleep(0.3)
+        yield address
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
