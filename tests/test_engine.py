@@ -106,7 +106,7 @@ def test_a_step_of_the_optimiser_is_keras_adamw():
     import keras
 
     problem, ranker = untrained(Classification(3))
-    rows, task = problem.train[np.arange(64)], problem.task
+    rows, task = problem.train[np.arange(16)], problem.task
     model, optimiser = dense.to_keras(ranker.weights), Optimiser(ranker.weights, task.loss, decay=0.1)
     model.compile(
         keras.optimizers.AdamW(0.01, weight_decay=0.1, beta_2=0.99, epsilon=1e-9),

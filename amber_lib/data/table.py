@@ -133,11 +133,15 @@ def _plain_numbers(series: pd.Series) -> np.ndarray | None:
     except pa.ArrowInvalid:
         return None
     # 1.234 alone could be a thousand and more, so the other columns must decide.
-    grouped = (
-        series.str.contains(".", regex=False).any()
-        and series.str.fullmatch(cells.NUMBER["comma"])[series.notna()].all()
-    )
+    fraction = np.isfinite(numbers) & (numbers != np.round(numbers))
+    grouped = all(text[at].as_py()[-4:-3] == "." for at in np.flatnonzero(fraction)[:3]) and _could_be_grouped(series)
     return None if grouped else np.where(np.isinf(numbers), np.nan, numbers)
+
+
+def _could_be_grouped(texts: pd.Series) -> bool:
+    return bool(
+        texts.str.contains(".", regex=False).any() and texts.dropna().str.fullmatch(cells.NUMBER["comma"]).all()
+    )
 
 
 class _TextColumn:

@@ -11,6 +11,8 @@ from amber_lib.task import Task
 
 DEVICE_CELLS = 64_000_000  # 256 MB
 BATCH = 256
+# The lasso tells signal from the noise between batches, and a batch that is most of the table has none.
+LEAST_BATCH, LEAST_BATCHES = 16, 6
 
 
 class Batches:
@@ -18,7 +20,7 @@ class Batches:
 
     def __init__(self, rows: Rows, inputs: np.ndarray, task: Task | None) -> None:
         self.rows, self.inputs, self.task = rows, inputs, task
-        self.size = min(BATCH, len(rows))
+        self.size = min(BATCH, len(rows), max(LEAST_BATCH, len(rows) // LEAST_BATCHES))
         self._resident: tuple[Tensor, Tensor] | None = None
 
     def narrowed(self, positions: np.ndarray) -> "Batches":

@@ -21,7 +21,7 @@ SHRINK_FLOOR = 0.05  # an input that the lasso silences keeps a trace of its las
 
 def lasso_for(n_rows: int, n_inputs: int) -> float:
     """Few rows and many inputs make strong chance patterns. Without them, a lasso only biases the true ones."""
-    return min(LASSO_MAX, LASSO_K / n_rows**0.5) * min(1.0, np.log(n_inputs) / np.log(LASSO_INPUTS))
+    return min(LASSO_MAX, LASSO_K / n_rows**0.5 * min(1.0, np.log(n_inputs) / np.log(LASSO_INPUTS)))
 
 
 class Optimiser:
