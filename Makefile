@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint lock
+BASE ?= docker.io/library/python:3.12-slim-bookworm
+
+.PHONY: demo test test-image test-airflow lint lock
 
 demo: $(READY)
 	$(BIN)/python examples/cancer.py amber-runs/cancer.csv
@@ -11,6 +13,18 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -q -n 2
 
+# Needs buildah. BASE is any Debian image with python3 and its venv module.
+test-image: $(READY)
+	AMBER_BASE=$(BASE) $(BIN)/pytest -q -m image
+
+test-airflow: $(READY) .venv/airflow/bin/airflow
+	AIRFLOW_PYTHON=$(abspath .venv/airflow/bin/python) $(BIN)/pytest -q -m airflow
+
+# Airflow's requirements clash with ours, so it has its own environment.
+.venv/airflow/bin/airflow:
+	$(PYTHON) -m venv .venv/airflow
+	.venv/airflow/bin/pip install --quiet apache-airflow-core==3.4.1 apache-airflow-providers-cncf-kubernetes==12.1.0
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -18,11 +32,11 @@ lint: $(READY)
 
 # Needs uv. Run it after changing the requirements in setup.cfg.
 lock:
-	uv pip compile setup.cfg --extra dev --universal --python-version 3.11 --no-header --no-annotate -q -o constraints.txt
+	uv pip compile setup.cfg --all-extras --universal --python-version 3.11 --no-header --no-annotate -q -o constraints.txt
 
 $(READY): setup.cfg constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "AMBER needs Python 3.11 or later: make PYTHON=python3.12 ...")'
 	$(PYTHON) -m venv .venv
 	@echo "Installing the pinned dependencies. The first time takes a few minutes."
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[pipelines,dev]'
 	touch $@

@@ -2,6 +2,7 @@
 
 import io
 import re
+import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -11,12 +12,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from amber_lib import storage
 from amber_lib.artifacts import find_manifest, read_json, replacing, require
 from amber_lib.data import files
 from amber_lib.data.dataset import read_description
+from amber_lib.data.sources import PARQUET, find_files
 from amber_lib.data.table import Table
 from amber_lib.errors import AmberError
+from amber_lib.mirror import mirrored
 from amber_lib.predictor import Predictor, Schema
+from amber_lib.reselection.store import Store
 from amber_lib.settings import Reading
 from amber_lib.steps.ingest import SOURCE, read_settings
 
@@ -25,8 +30,24 @@ FORMULA = r"(?s)^\s*[=@]|^\s*[+-](?![\d.,]+([eE][+-]?\d+)?\s*$|[\s+-]*$)"
 CODE = r"\s*(0\d+|\d{16,})\s*"  # would change as a float
 
 
-def apply(run: Path, data: str, out: Path, reading: Reading, *, predict: bool = False, overwrite: bool = False) -> int:
-    """Write `out`, whole or not at all, and return the number of rows."""
+def apply(run: str, data: str, out: str, reading: Reading, *, predict: bool = False, overwrite: bool = False) -> int:
+    """Write `out`, whole or not at all, and return the number of rows. `run` is a run folder or a store."""
+    store = Store(run)
+    current, _ = store.read()
+    with (
+        mirrored(store.address(current.folder) if current else run) as mirror,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        if not storage.is_remote(out):
+            return _apply(mirror.path, data, Path(out), reading, predict, overwrite)
+        if any(stored.uri == out for stored in storage.listing(out, most=1)) and (out == data or not overwrite):
+            raise AmberError(f"{out} exists. Choose another --out or, unless it is the data, add --overwrite.")
+        rows = _apply(mirror.path, data, draft := Path(scratch, Path(out).name), reading, predict, overwrite)
+        storage.upload(draft, out)
+        return rows
+
+
+def _apply(run: Path, data: str, out: Path, reading: Reading, predict: bool, overwrite: bool) -> int:
     key = require(run / "dataset", "ingest").run
     require(run / "ranking", "eliminate", key)
     _check_output(out, data, overwrite)
@@ -39,12 +60,12 @@ def apply(run: Path, data: str, out: Path, reading: Reading, *, predict: bool = 
     if "no_header" not in reading.model_fields_set:
         reading = reading.model_copy(update={"no_header": read_settings(run / "dataset").no_header})
     batches = files.read_batches(data, reading)
-    if reading.no_header and files.find_files(data)[0].suffix.lower() not in files.PARQUET:
+    if reading.no_header and not find_files(data)[0].is_parquet:
         batches = _named_as(batches, read_json(run / "dataset" / SOURCE)["columns"], description.target.name)
     first = next(batches)
     schema.pick(first)  # a missing column is refused before TensorFlow loads
     predictor = Predictor(run / "model") if predict and require(run / "model", "train_final", key) else None
-    typed = out.suffix.lower() in files.PARQUET
+    typed = out.suffix.lower() in PARQUET
     frames = _results(chain([first], batches), schema, reading, predictor, typed)
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as draft:
@@ -52,9 +73,11 @@ def apply(run: Path, data: str, out: Path, reading: Reading, *, predict: bool = 
 
 
 def _check_output(out: Path, data: str, overwrite: bool) -> None:
-    if out.suffix.lower() not in files.PARQUET and _separator(out) is None:
+    if out.suffix.lower() not in PARQUET and _separator(out) is None:
         raise AmberError(f"Cannot tell the format of {out}. End its name in .parquet, .csv, .tsv or .csv.gz.")
-    if out.exists() and (out.is_dir() or any(out.samefile(path) for path in files.find_files(data))):
+    if out.exists() and (
+        out.is_dir() or any(not file.stored and out.samefile(file.address) for file in find_files(data))
+    ):
         raise AmberError(f"{out} is a folder, or the data itself. Choose another --out.")
     if out.exists() and not overwrite:
         raise AmberError(f"{out} exists. Choose another --out, or replace it with --overwrite.")

@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from amber_lib.errors import AmberError
 
@@ -17,13 +17,17 @@ UNFINISHED = "unfinished"  # marks a directory as ours while it has no manifest
 
 
 class Manifest(BaseModel):
-    """`run` is a hash of the data and the settings, and is the same for every step of a run."""
+    """`run` is a hash of the data and the settings, and is the same for every step of a run.
+
+    A directory that holds only one pod's share of a step has a `part`, such as `2/3`.
+    """
 
     format: int = FORMAT
     step: str
     run: str
+    part: str | None = None
     seconds: float = 0.0
-    files: list[str] = []
+    files: list[Annotated[str, Field(pattern=r"^\w[\w.-]*$")]] = []
     mlflow_run_id: str | None = None
 
     def save(self, directory: Path) -> None:
@@ -68,10 +72,10 @@ def find_manifest(directory: Path) -> Manifest | None:
     return Manifest.model_validate(content)
 
 
-def require(directory: Path, step: str, run: str | None = None) -> Manifest:
+def require(directory: Path, step: str, run: str | None = None, *, whole: bool = True) -> Manifest:
     """The manifest of an input directory, which must be the finished output of `step`."""
     manifest = find_manifest(directory)
-    if manifest is None or manifest.step != step:
+    if manifest is None or manifest.step != step or (whole and manifest.part):
         raise AmberError(f"{directory} is not a finished output of the {step} step. Run that step first.")
     if run not in (None, manifest.run):
         raise AmberError(f"{directory} comes from other data or settings than the dataset. Run the {step} step again.")
@@ -106,9 +110,10 @@ def discard(directory: Path) -> None:
 class Output:
     """The directory that a step is about to write. Its clock starts here, before the work."""
 
-    def __init__(self, directory: Path, step: str, run: str, overwrite: bool) -> None:
+    def __init__(self, directory: Path, step: str, run: str, overwrite: bool, part: str | None = None) -> None:
         check_writable(directory, step, run, overwrite)
-        self._directory, self._manifest, self._start = directory, Manifest(step=step, run=run), time.perf_counter()
+        self._directory, self._start = directory, time.perf_counter()
+        self._manifest = Manifest(step=step, run=run, part=part)
 
     def file(self, name: str) -> Path:
         """Where to write `name`. What was there before is kept until the first call."""
@@ -119,7 +124,10 @@ class Output:
         self._manifest.files.append(name)
         return self._directory / name
 
-    def finish(self) -> None:
-        self._manifest.seconds = round(time.perf_counter() - self._start, 2)
-        self._manifest.save(self._directory)
+    def finish(self, earlier_seconds: float = 0.0) -> None:
+        self._manifest.seconds = round(earlier_seconds + time.perf_counter() - self._start, 2)
+        self.finish_as(self._manifest)
+
+    def finish_as(self, manifest: Manifest) -> None:
+        manifest.save(self._directory)
         (self._directory / UNFINISHED).unlink()

@@ -1,14 +1,23 @@
 """The one callback through which long work reports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
 
 Progress = Callable[[float], None]  # hears the share of the work that is done, from 0 to 1
+Watch = Callable[[str], Progress]  # gives the callback for a piece of work with this label
+Item = TypeVar("Item")
 
 
 def silent(share: float) -> None:
     """Report to nobody."""
 
 
-def part(progress: Progress, index: int, total: int) -> Progress:
-    """The callback for one of `total` equal pieces of work."""
-    return lambda share: progress((index + share) / total)
+def unwatched(label: str) -> Progress:
+    return silent
+
+
+def pieces(progress: Progress, items: Sequence[Item]) -> Iterator[tuple[Item, Progress]]:
+    """Each item, with the callback for its equal share of the work."""
+    for index, item in enumerate(items):
+        yield item, partial(lambda index, share: progress((index + share) / len(items)), index)

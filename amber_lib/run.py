@@ -1,142 +1,140 @@
 """Runs the steps, alone or in a run folder, and logs each to MLflow when it is finished."""
 
 import importlib
-import logging
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from amber_lib import artifacts
 from amber_lib.artifacts import find_manifest, require
-from amber_lib.data.files import fingerprint
-from amber_lib.errors import AmberError, TrackingError
-from amber_lib.progress import Progress, silent
+from amber_lib.data.sources import fingerprint, table_name
+from amber_lib.errors import AmberError
+from amber_lib.logbook import Logbook, connect
+from amber_lib.mirror import Location, Mirror, mirrored
+from amber_lib.progress import Watch, unwatched
 from amber_lib.settings import Settings, Tracking
 from amber_lib.steps import STEPS, Step
-from amber_lib.steps.ingest import read_settings, run_key
+from amber_lib.steps.ingest import run_key
 from amber_lib.summary import SELECTED, SUMMARY, write_summary
 
-if TYPE_CHECKING:
-    from amber_lib.tracking import Tracker
 
-logger = logging.getLogger(__name__)
-Watch = Callable[[str], Progress]  # gives the progress callback for a piece of work with this label
-
-
-def unwatched(label: str) -> Progress:
-    return silent
+@contextmanager
+def run_folder(settings: Settings, out: Location | None, overwrite: bool) -> Iterator[tuple[Location, Mirror, str]]:
+    """Where the run goes, that folder once it is known to be ours to write, and the run's key."""
+    key = run_key(settings, fingerprint(settings.data))
+    location = out or Path("amber-runs", f"{table_name(settings.data)}-{key[:8]}")
+    with mirrored(location) as mirror:
+        _check_folder(mirror.path, key, overwrite)
+        yield location, mirror, key
 
 
 def run(
     settings: Settings,
     tracking: Tracking,
-    out: Path | None = None,
+    out: Location | None = None,
     *,
     until: str = "evaluate",
     overwrite: bool = False,
     watch: Watch = unwatched,
-) -> Path:
-    """Run the steps up to `until`, and return the run folder.
+    finish: bool = True,
+) -> Location:
+    """Run the steps up to `until`, and return the run folder. Without `finish`, the MLflow run stays open.
 
     Steps that the folder already holds for the same data and settings are not repeated, unless `overwrite` is set.
     """
-    key = run_key(settings, fingerprint(settings.data))
-    folder = out or Path("amber-runs", f"{_table_name(settings.data)}-{key[:8]}")
-    _check_folder(folder, key, overwrite)
     ingest, *later = STEPS.values()
-    if overwrite or not _is_done(folder / ingest.output, key):
-        if find_manifest(folder / ingest.output):
-            _connect(tracking)  # neither a bad address nor bad input may cost the earlier run
-        _execute(ingest, [settings], folder / ingest.output, True, watch)
-        for step in later:
-            artifacts.discard(folder / step.output)
-        for name in (SELECTED, SUMMARY):
-            (folder / name).unlink(missing_ok=True)
+    with run_folder(settings, out, overwrite) as (location, mirror, key):
+        folder, dataset = mirror.path, mirror.path / ingest.output
+        if overwrite or not _is_done(dataset, key):
+            if find_manifest(dataset):
+                connect(tracking)  # neither a bad address nor bad input may cost the earlier run
+            _execute(ingest, [settings], dataset, watch, overwrite=True)
+            _discard(folder, later)
+        progress = watch("Open MLflow")
+        logbook = Logbook(tracking, dataset, starting=True)
+        progress(1)
+        with logbook.running(last=finish):
+            for step in list(STEPS.values())[: list(STEPS).index(until) + 1]:
+                if not _is_done(folder / step.output, require(dataset, "ingest").run):
+                    _execute(step, [folder / name for name in step.inputs], folder / step.output, watch, overwrite=True)
+                if step.name in ("eliminate", until):
+                    write_summary(folder)
+                mirror.push()
+                logbook.log(step.name, folder / step.output)
+    return location
 
-    with _logging(tracking, folder / ingest.output, watch, last=True) as log:
-        for step in list(STEPS.values())[: list(STEPS).index(until) + 1]:
-            if not _is_done(folder / step.output, key):
-                _execute(step, [folder / name for name in step.inputs], folder / step.output, True, watch)
-            if step.name in ("eliminate", until):
-                write_summary(folder)
-            log(step, folder / step.output)
-    return folder
+
+def run_ingest(
+    settings: Settings, out: Location, tracking: Tracking, *, overwrite: bool = False, watch: Watch = unwatched
+) -> None:
+    """Run the first step alone, and begin the MLflow run that the others log to."""
+    with mirrored(out) as mirror:
+        _execute(STEPS["ingest"], [settings], mirror.path, watch, overwrite=overwrite)
+        logbook = Logbook(tracking, mirror.path, starting=True)
+        with logbook.running(last=False):
+            mirror.push()
+            logbook.log("ingest", mirror.path)
 
 
 def run_step(
-    step: Step,
-    inputs: Sequence[Any],
-    out: Path,
+    name: str,
+    inputs: Sequence[Location],
+    out: Location,
     tracking: Tracking,
     *,
-    overwrite: bool = False,
     watch: Watch = unwatched,
+    **options: Any,
 ) -> None:
-    """Run one step, and log it to the MLflow run that ingest began. Ingest's one input is the settings."""
-    if not step.inputs:
-        _execute(step, inputs, out, overwrite, watch)
-    with _logging(tracking, inputs[0] if step.inputs else out, watch, last=step.name == "evaluate") as log:
-        if step.inputs:
-            _execute(step, inputs, out, overwrite, watch)
-        log(step, out)
+    """Run a later step alone. `options` are the step's own; a part of a step logs nothing."""
+    with ExitStack() as stack:
+        *directories, output = (stack.enter_context(mirrored(location)) for location in (*inputs, out))
+        paths = [directory.path for directory in directories]
+        logbook = None if options.get("part") else Logbook(tracking, paths[0], starting=False)
+        if logbook:
+            stack.enter_context(logbook.running(last=name == "evaluate"))
+        _execute(STEPS[name], paths, output.path, watch, **options)
+        output.push()
+        if logbook:
+            logbook.log(name, output.path)
 
 
-def _execute(step: Step, inputs: Sequence[Any], out: Path, overwrite: bool, watch: Watch) -> None:
+def save_run(directories: Mapping[str, Location], out: Location, *, overwrite: bool = False) -> None:
+    """Make a run folder of step directories, given by their names in it."""
+    with ExitStack() as stack:
+        sources = {name: stack.enter_context(mirrored(location)).path for name, location in directories.items()}
+        key, mirror = require(sources["dataset"], "ingest").run, stack.enter_context(mirrored(out))
+        _check_folder(mirror.path, key, overwrite)
+        steps = [step for step in STEPS.values() if step.output in sources]
+        manifests = [require(sources[step.output], step.name, key) for step in steps]
+        _discard(mirror.path, list(STEPS.values()))
+        for step, manifest in zip(steps, manifests, strict=True):
+            output = artifacts.Output(mirror.path / step.output, step.name, key, overwrite=True)
+            for name in manifest.files:
+                shutil.copy(sources[step.output] / name, output.file(name))
+            output.finish_as(manifest)
+        write_summary(mirror.path)
+        mirror.push()
+
+
+def _execute(step: Step, inputs: Sequence[Any], out: Path, watch: Watch, **options: Any) -> None:
     progress = watch(step.label)
     function = getattr(importlib.import_module(f"amber_lib.steps.{step.name}"), step.name)
-    function(*inputs, out, overwrite=overwrite, progress=progress)
+    function(*inputs, out, progress=progress, **options)
     progress(1)
-
-
-def _connect(tracking: Tracking) -> "Tracker":
-    from amber_lib.tracking import Tracker  # MLflow takes seconds to load, which a mistake should not wait for
-
-    return Tracker(tracking.uri, tracking.experiment)
-
-
-@contextmanager
-def _logging(tracking: Tracking, dataset: Path, watch: Watch, last: bool) -> Iterator[Callable[[Step, Path], None]]:
-    """Open the dataset's MLflow run. That must work; an outage after it costs the logging alone."""
-    manifest = require(dataset, "ingest")
-    progress = watch("Open MLflow")
-    tracker, settings = _connect(tracking), read_settings(dataset)
-    run_id = tracker.open(manifest.mlflow_run_id, f"{_table_name(settings.data)} {settings.method}")
-    if run_id != manifest.mlflow_run_id:
-        manifest.model_copy(update={"mlflow_run_id": run_id}).save(dataset)
-    progress(1)
-    working = True
-
-    def log(step: Step, directory: Path) -> None:
-        nonlocal working
-        try:
-            if working:
-                tracker.log(step.name, directory)
-        except TrackingError as error:
-            working = False
-            logger.warning("%s\nThe results are saved. Give the same command again to log them.", error)
-
-    status = "FAILED"
-    try:
-        yield log
-        status = "FINISHED" if working else "FAILED"
-    except KeyboardInterrupt:
-        status = "KILLED"
-        raise
-    finally:
-        if last or status != "FINISHED":
-            with suppress(TrackingError):
-                tracker.close(status)
-
-
-def _table_name(data: str) -> str:
-    return re.sub(r"[^\w-]+", "-", Path(data).name.partition(".")[0]).strip("-")[:60] or "table"
 
 
 def _is_done(directory: Path, key: str) -> bool:
     manifest = find_manifest(directory)
     return manifest is not None and manifest.run == key
+
+
+def _discard(folder: Path, steps: list[Step]) -> None:
+    for name in (SELECTED, SUMMARY):
+        (folder / name).unlink(missing_ok=True)
+    for step in steps:
+        artifacts.discard(folder / step.output)
 
 
 def _check_folder(folder: Path, key: str, overwrite: bool) -> None:

@@ -130,7 +130,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         from amber_lib.elimination.selection import Selector  # loads TensorFlow, which `transform` does without
 
         selector = Selector(dataset, settings)
-        selection = selector.select([ranker.weights for ranker in selector.train_rankers()])
+        selection = selector.select([selector.train_ranker(repeat).weights for repeat in range(settings.repeats)])
         description = dataset.description
         ranked = [description.encoding.features[feature] for feature in selection.ranking["feature"]]
         ranked += [[name] for name in names if name in description.excluded]

@@ -1,8 +1,10 @@
 """One validated description of a run. The command's options and the YAML keys are made from these fields."""
 
 import codecs
+import json
 import numbers
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -10,7 +12,7 @@ from typing import Annotated, Any, Literal, Self
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
-from amber_lib.errors import AmberError, did_you_mean
+from amber_lib.errors import AmberError, did_you_mean, without_secrets
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
@@ -51,7 +53,7 @@ def _counts(value: Any) -> Any:
     raise ValueError("give counts such as 5,10,50, or all")
 
 
-def _names(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
@@ -59,10 +61,11 @@ def _groups(value: Any) -> Any:
     return read_yaml(value) if isinstance(value, str | Path) else value
 
 
-Names = Annotated[list[str], BeforeValidator(_names)]
+Names = Annotated[list[str], BeforeValidator(as_list)]
 
 
-def _option(default: Any, metavar: str, description: str, **limits: Any) -> Any:
+def option(default: Any, metavar: str, description: str, **limits: Any) -> Any:
+    """A field that is also an option of the command."""
     return Field(default, title=metavar, description=description, **limits)
 
 
@@ -89,10 +92,10 @@ class Validated(BaseModel):
 class Spelling(Validated):
     """How cells are written, for tables that do not show it."""
 
-    decimal: Literal["point", "comma"] | None = _option(
+    decimal: Literal["point", "comma"] | None = option(
         None, "point|comma", "The decimal mark, where the table leaves it open (1,234)."
     )
-    date_order: Literal["dmy", "mdy"] | None = _option(
+    date_order: Literal["dmy", "mdy"] | None = option(
         None, "dmy|mdy", "Day or month first, where the table leaves it open (01/02/2024)."
     )
 
@@ -100,9 +103,9 @@ class Spelling(Validated):
 class Reading(Spelling):
     """How to read a file."""
 
-    no_header: bool = _option(False, "", "The file has no header row; the columns are then c1, c2, ...")
-    sheet: str | None = _option(None, "NAME", "The sheet to read, if a workbook has several.")
-    encoding: str | None = _option(None, "NAME", "The text encoding, such as cp1250.  [default: detected]")
+    no_header: bool = option(False, "", "The file has no header row; the columns are then c1, c2, ...")
+    sheet: str | None = option(None, "NAME", "The sheet to read, if a workbook has several.")
+    encoding: str | None = option(None, "NAME", "The text encoding, such as cp1250.  [default: detected]")
 
     @field_validator("encoding")
     @classmethod
@@ -116,58 +119,102 @@ class Reading(Spelling):
 class Selecting(Spelling):
     """What to select, and how: all that the selector and the command share."""
 
-    keep: Annotated[int | float | Literal["auto"], BeforeValidator(_keep)] = _option(
+    keep: Annotated[int | float | Literal["auto"], BeforeValidator(_keep)] = option(
         "auto", "N|N%|auto", "How many features to keep; auto is the fewest that predict as well as the best count."
     )
-    tolerance: float | None = _option(
+    tolerance: float | None = option(
         None,
         "X",
         "With --keep auto, accept validation scores this far below the best count's, such as 0.01.",
         ge=0,
         lt=1,
     )
-    task: Literal["classification", "regression"] | None = _option(
+    task: Literal["classification", "regression"] | None = option(
         None, "classification|regression", "What the target is.  [default: inferred]"
     )
-    ignore: Names = _option([], "COL", "Leave this column out. Repeatable.")
-    always_keep: Names = _option([], "COL", "Keep this column or group; it counts towards --keep. Repeatable.")
-    feature_groups: Annotated[dict[str, Names], BeforeValidator(_groups)] = _option(
+    ignore: Names = option([], "COL", "Leave this column out. Repeatable.")
+    always_keep: Names = option([], "COL", "Keep this column or group; it counts towards --keep. Repeatable.")
+    feature_groups: Annotated[dict[str, Names], BeforeValidator(_groups)] = option(
         {}, "FILE", "YAML that maps a group's name to columns which stay or leave together."
     )
-    method: Literal["amber", "amber-paper", "amber-relevance", "amber-retrain"] = _option(
+    method: Literal["amber", "amber-paper", "amber-relevance", "amber-retrain"] = option(
         "amber", "NAME", "amber, or the paper's amber-paper, amber-relevance or amber-retrain."
     )
-    repeats: int = _option(1, "N", "Rank with N seeds and merge the rankings.", ge=1, le=100)
-    seed: int = _option(0, "N", "Seed of the splits and the training.", ge=0, lt=2**32)
-    step: int | None = _option(
+    repeats: int = option(1, "N", "Rank with N seeds and merge the rankings.", ge=1, le=100)
+    seed: int = option(0, "N", "Seed of the splits and the training.", ge=0, lt=2**32)
+    step: int | None = option(
         None, "N", "Features removed in a round.  [default: 10% for amber, 1 for the paper's methods]", ge=1
     )
-    score_rows: int | None = _option(
+    score_rows: int | None = option(
         None, "N", "Rows that score features in a round.  [default: 2048 for amber, all for the paper's methods]", ge=1
     )
+
+
+class SplitKey(Validated):
+    """What a re-selection hashes to give a row its side. Without `columns`, they are still to be chosen."""
+
+    seed: int
+    columns: list[str] = []
+    by_content: bool = True
+
+
+class Plan(Validated):
+    """The store that a re-selection publishes to, as it was at the start. `key` is of the user's data and settings."""
+
+    store: str
+    revision: str
+    key: str
+    split_key: SplitKey
 
 
 class Settings(Reading, Selecting):
     """Everything that decides the result of a run."""
 
     data: str = Field(min_length=1)
-    target: str = _option(..., "COL", "The column to predict.  [required]")
-    split_column: str | None = _option(None, "COL", "A column that says train, test or validation for each row.")
-    group_column: str | None = _option(None, "COL", "Rows with one value here stay on one side of every split.")
-    time_column: str | None = _option(None, "COL", "Test on the latest rows by this column.")
-    weight_column: str | None = _option(None, "COL", "A column of sample weights.")
-    counts: Annotated[list[int] | Literal["all"] | None, BeforeValidator(_counts)] = _option(
+    target: str = option(..., "COL", "The column to predict.  [required]")
+    split_column: str | None = option(None, "COL", "A column that says train, test or validation for each row.")
+    group_column: str | None = option(None, "COL", "Rows with one value here stay on one side of every split.")
+    time_column: str | None = option(None, "COL", "Test on the latest rows by this column.")
+    weight_column: str | None = option(None, "COL", "A column of sample weights.")
+    counts: Annotated[list[int] | Literal["all"] | None, BeforeValidator(_counts)] = option(
         None, "N,N|all", "More counts at which to train and test a final model.  [default: up to three]"
     )
+    plan: Plan | None = None
+
+    def as_json(self) -> str:
+        """Spelled so that Kubeflow, Airflow and Kubernetes find nothing in it to substitute."""
+        text = self.model_dump_json(exclude_defaults=True)
+        return re.sub(r'\$|\{(?!["}])|(?<=python)3', lambda match: f"\\u{ord(match[0]):04x}", text)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        try:
+            return cls.parse(dict(json.loads(text)))
+        except (json.JSONDecodeError, TypeError) as error:
+            raise AmberError(f'The settings must be JSON such as {{"data": ..., "target": ...}}: {error}') from error
 
 
 class Tracking(Validated):
     """Where a run is logged. It is never stored, since an address may hold a password."""
 
-    tracking_uri: str | None = _option(
+    tracking_uri: str | None = option(
         None, "URI", "MLflow's address.  [default: MLFLOW_TRACKING_URI, else ./mlflow.db]"
     )
-    experiment: str = _option("amber", "NAME", "The MLflow experiment.", min_length=1)
+    experiment: str = option("amber", "NAME", "The MLflow experiment.", min_length=1)
+    artifact_location: str | None = option(
+        None, "URI", "Where a new experiment keeps its artifacts, such as gs://bucket/mlflow.  [default: MLflow's]"
+    )
+    pipeline_run: str | None = Field(None, pattern=r"^[^'\"]+$")  # lets a pipeline find its run again
+
+    def on_cluster(self) -> Self:
+        """Refuse an address that would die with a pod, or show a password to all who can see the pipeline."""
+        uri = self.tracking_uri or ""
+        if not re.match(r"https?://.|databricks", uri):
+            given = f"{without_secrets(uri)} is none, and its runs would die with the pod" if uri else "none was given"
+            raise AmberError(f"On a cluster, --tracking-uri must be an MLflow server's address; {given}.")
+        if without_secrets(uri) != uri:
+            raise AmberError("--tracking-uri holds a password, which the cluster would show. Put it in the --secret.")
+        return self
 
     @property
     def uri(self) -> str:

@@ -44,3 +44,14 @@ def write_summary(folder: Path) -> dict[str, Any]:
         draft.write_text(as_lines(selection["selected"]), encoding="utf-8")
     write_json(folder / SUMMARY, summary)
     return summary
+
+
+def headline(report: Path) -> dict[str, float]:
+    """The test scores under names of their own, since a table of runs shows only a metric's highest step."""
+    scores = read_json(report / "scores.json")
+    values = {
+        f"{model}_test_{name}": value for model in ("selected", "all_features") for name, value in scores[model].items()
+    }
+    name = f"selected_test_{scores['metric']}"
+    values[f"{name}_low"], values[f"{name}_high"] = scores["intervals"][scores["metric"]]
+    return values

@@ -9,6 +9,14 @@ from typing import Literal
 import numpy as np
 
 Scores = dict[str, np.ndarray]
+LABELS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "roc_auc": "ROC AUC",
+    "log_loss": "log loss",
+    "r2": "R²",
+    "rmse": "RMSE",
+}
 
 
 @dataclass(frozen=True)
@@ -79,6 +87,16 @@ class Regression:
 
 
 Task = Classification | Regression
+
+
+def shown_number(value: float) -> str:
+    return (
+        f"{value:,.0f}"
+        if abs(value) >= 1000
+        else f"{value:.4g}"
+        if abs(value) >= 10 or 0 < abs(value) < 1e-4
+        else f"{value:.4f}"
+    )
 
 
 def roc_auc(score: np.ndarray, positive: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
@@ -26,30 +27,66 @@ from amber_lib import __version__, predictor
 from amber_lib.artifacts import as_lines, read_json, require
 from amber_lib.data.dataset import read_description
 from amber_lib.errors import TrackingError, without_secrets
+from amber_lib.settings import Tracking
 from amber_lib.steps.ingest import SOURCE
+from amber_lib.summary import headline
 
 MODEL_NEEDS = ("keras", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "scipy", "tensorflow")
+PIPELINE_TAG, FOLDER_TAG, ALIAS = "amber.pipeline_run", "amber.folder", "champion"
 
 
 class Tracker:
     """Connects at once, so that a bad address is known before any training."""
 
-    def __init__(self, uri: str, experiment: str) -> None:
-        self._uri, self._experiment, self._run = uri, experiment, ""
+    def __init__(self, tracking: Tracking) -> None:
+        self._tracking, self._uri, self._experiment, self._run = tracking, tracking.uri, tracking.experiment, ""
         with self._talking():
-            self._client = mlflow.MlflowClient(uri)
-            found = self._client.get_experiment_by_name(experiment)
+            self._client = mlflow.MlflowClient(self._uri, registry_uri=self._uri)
+            found = self._client.get_experiment_by_name(self._experiment)
         if found is not None and found.lifecycle_stage != "active":
-            raise TrackingError(f"The MLflow experiment {experiment!r} was deleted. Restore it, or set --experiment.")
+            raise TrackingError(f"The MLflow experiment {found.name!r} was deleted. Restore it, or set --experiment.")
 
     def open(self, run_id: str | None, name: str) -> str:
-        """Go on with the run `run_id` if this store has it, or else start one. Return its id."""
+        """Go on with the run `run_id` or the pipeline's, if this store has it, or else start one. Return its id."""
         with self._talking():
-            if run_id is None or not self._has(run_id):
+            self._run = (run_id if run_id and self._has(run_id) else None) or self._pipelines_run() or ""
+            if not self._run:
                 tags = {"amber.version": __version__, "mlflow.source.name": "amber"}
-                run_id = self._client.create_run(self._experiment_id(), tags=tags, run_name=name).info.run_id
-        self._run = run_id
-        return run_id
+                tags |= {PIPELINE_TAG: self._tracking.pipeline_run} if self._tracking.pipeline_run else {}
+                self._run = self._client.create_run(self._experiment_id(), tags=tags, run_name=name).info.run_id
+        return self._run
+
+    def close_pipeline(self, status: str) -> None:
+        """End the pipeline's run, if it got as far as to begin one."""
+        with self._talking():
+            if run_id := self._pipelines_run():
+                self._client.set_terminated(run_id, status)
+
+    def log_outcome(self, outcome: Mapping[str, Any], metrics: Mapping[str, float]) -> None:
+        """What a re-selection decided."""
+        with self._talking():
+            self._log_values(metrics)
+            self._client.log_dict(self._run, dict(outcome), "reselection.json")
+            self._client.set_tag(self._run, "amber.reselection", outcome["action"])
+
+    def serve(self, model_name: str, folder: str) -> bool:
+        """Move the alias to the model of a store's folder, and say whether the registry has that model."""
+        with self._talking():
+            versions = self._client.search_model_versions(f"name = '{model_name}' and tags.`{FOLDER_TAG}` = '{folder}'")
+            if versions:
+                self._client.set_registered_model_alias(model_name, ALIAS, versions[0].version)
+        return bool(versions)
+
+    def register(self, model_name: str, folder: str, run_id: str) -> None:
+        with self._talking():
+            with _unless_it_exists():
+                self._client.create_registered_model(model_name)
+            outputs = self._client.get_run(run_id).outputs.model_outputs
+            model = self._client.get_logged_model(outputs[-1].model_id)
+            self._client.create_model_version(
+                model_name, model.artifact_location, run_id, {FOLDER_TAG: folder}, model_id=model.model_id
+            )
+        self.serve(model_name, folder)
 
     def log(self, step: str, directory: Path) -> None:
         """Log a finished step, unless the run has it already."""
@@ -86,16 +123,21 @@ class Tracker:
                 raise
             return False
 
+    def _pipelines_run(self) -> str | None:
+        experiment = self._tracking.pipeline_run and self._client.get_experiment_by_name(self._experiment)
+        if not experiment:
+            return None
+        found = self._client.search_runs(
+            [experiment.experiment_id], f"tags.`{PIPELINE_TAG}` = '{self._tracking.pipeline_run}'"
+        )
+        return found[0].info.run_id if found else None
+
     def _experiment_id(self) -> str:
         if self._client.get_experiment_by_name(self._experiment) is None:
-            try:
-                # Without this tag, the UI opens on its pages for tracing language models.
-                self._client.create_experiment(
-                    self._experiment, tags={"mlflow.experimentKind": "custom_model_development"}
-                )
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another run got there first
-                    raise
+            # Without this tag, the UI opens on its pages for tracing language models.
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            with _unless_it_exists():
+                self._client.create_experiment(self._experiment, self._tracking.artifact_location, tags)
         return str(self._client.get_experiment_by_name(self._experiment).experiment_id)
 
     def _log_dataset(self, directory: Path) -> None:
@@ -107,6 +149,7 @@ class Tracker:
             **{f"{side}_rows": n for side, n in description.rows.items()},
         }
         # MLflow cuts a parameter at 6,000 characters, so the whole settings are an artifact too.
+        params.pop("plan", None)  # differs when a pipeline's first step is retried, and a parameter cannot change
         texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in params.items()}
         self._client.log_batch(self._run, params=[Param(name, text[:6000]) for name, text in texts.items()])
         self._client.log_dict(self._run, source["settings"], "settings.json")
@@ -151,16 +194,9 @@ class Tracker:
 
     def _log_report(self, directory: Path) -> None:
         self._log_curve(pd.read_parquet(directory / "curve.parquet").set_index("n_features").filter(regex="^test_"))
-        scores = read_json(directory / "scores.json")
-        values = {
-            f"{model}_test_{name}": value
-            for model in ("selected", "all_features")
-            for name, value in scores[model].items()
-        }
-        metric = scores["metric"]
-        values[f"selected_test_{metric}_low"], values[f"selected_test_{metric}_high"] = scores["intervals"][metric]
-        self._log_values(values)
-        self._client.log_artifact(self._run, str(directory / "curve.parquet"))
+        self._log_values(headline(directory))
+        for name in ("curve.parquet", "report.html"):
+            self._client.log_artifact(self._run, str(directory / name))
 
     def _log_curve(self, curve: pd.DataFrame) -> None:
         now = int(time.time() * 1000)
@@ -169,3 +205,13 @@ class Tracker:
 
     def _log_values(self, values: Mapping[str, float]) -> None:
         self._log_curve(pd.DataFrame([values], dtype=float))
+
+
+@contextmanager
+def _unless_it_exists() -> Iterator[None]:
+    """Another run may have got there first."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise

@@ -2,13 +2,18 @@ import os
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+os.environ["NO_GCE_CHECK"] = "true"
+os.environ["STORAGE_EMULATOR_HOST"] = "http://127.0.0.1:1"
+os.environ["KUBECONFIG"] = os.devnull
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 import sys
+import uuid
 
 import pytest
 from hypothesis import settings
 
+from tests.stand_ins import standing_in, strict_storage
 from tests.support import amber, churn_table, free_port, serving
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -44,3 +49,27 @@ def tracking_server(tmp_path_factory):
     command = f"-m mlflow server --host 127.0.0.1 --port {port} --workers 1 --backend-store-uri sqlite:///server.db"
     with serving([sys.executable, *command.split()], home, port) as address:
         yield address
+
+
+@pytest.fixture(scope="session")
+def storage_server():
+    """Cloud Storage for this process and its children."""
+    from gcp_storage_emulator.server import create_server
+
+    port = free_port()
+    with (
+        create_server("127.0.0.1", port, in_memory=True),
+        standing_in(strict_storage(f"http://127.0.0.1:{port}")) as address,
+    ):
+        os.environ["STORAGE_EMULATOR_HOST"] = address
+        yield address
+
+
+@pytest.fixture
+def bucket(storage_server):
+    """A new, empty bucket. `bucket.uri` is its address."""
+    from google.cloud import storage
+
+    made = storage.Client(project="test").create_bucket(f"b{uuid.uuid4().hex[:8]}")
+    made.uri = f"gs://{made.name}"
+    return made

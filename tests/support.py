@@ -24,9 +24,11 @@ from amber_lib.steps.ingest import ingest
 ROOT = Path(__file__).parent.parent
 
 
-def amber(words, *more, status=0):
+def amber(words, *more, status=0, command=main):
     """Run the command in this process."""
-    result = CliRunner().invoke(main, [*words.split(), *map(str, more)], catch_exceptions=False, env={"COLUMNS": "160"})
+    result = CliRunner().invoke(
+        command, [*words.split(), *map(str, more)], catch_exceptions=False, env={"COLUMNS": "160"}
+    )
     assert result.exit_code == status, result.output
     return result
 
@@ -66,6 +68,19 @@ def churn_table(rows=1500, seed=0):
             "split": np.where(np.arange(rows) % 5 == 0, "test", "train"),
         }
     )
+
+
+def drifting_table(rows, signal=("x0", "x1")):
+    """More rows only add to the end. `y` follows the `signal` columns."""
+    frame = noise_table(rows, 8)
+    return frame.assign(y=(frame[list(signal)].sum(axis=1) + 0.3 * noise_table(rows, 1, seed=1).x0 > 0).astype(int))
+
+
+def history(client, run_id, name):
+    """A metric's points by step, of which none may be doubled."""
+    points = client.get_metric_history(run_id, name)
+    assert len({point.step for point in points}) == len(points)
+    return {point.step: point.value for point in points}
 
 
 def problem_of(x, y, task, owner=None, held=100):

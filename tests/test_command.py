@@ -12,8 +12,9 @@ import pandas as pd
 import pytest
 
 from amber_lib import AmberSelector
+from amber_lib.steps.counts import counts_around
 from amber_lib.steps.eliminate import eliminate
-from amber_lib.steps.train_final import final_counts, train_final
+from amber_lib.steps.train_final import train_final
 from amber_lib.steps.train_ranker import train_ranker
 from tests.support import amber, churn_table, ingested, noise_table, simple_table, summary
 
@@ -237,6 +238,6 @@ def test_mistakes_get_a_short_message_and_leave_nothing(words, message):
 
 
 def test_counts_of_the_final_models():
-    assert final_counts(None, 78, 784) == [39, 78, 156, 350, 784]
-    assert final_counts(None, 1, 1) == [1]
-    assert final_counts([2, 99], 5, 10) == [2, 5, 10]
+    assert counts_around(None, 78, 784) == [39, 78, 156, 350, 784]
+    assert counts_around(None, 1, 1) == [1]
+    assert counts_around([2, 99], 5, 10) == [2, 5, 10]

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 from amber_lib import AmberError
-from amber_lib.data.files import fingerprint, read_table
+from amber_lib.data.files import read_table
+from amber_lib.data.sources import fingerprint
 from amber_lib.data.table import parse_table
 from amber_lib.settings import Reading
 from tests.support import churn_table

@@ -34,8 +34,8 @@ def test_amber_run_works_once_installed(route, tmp_path):
     call(*pip, "install", *offline, "--target", site, package)
     shutil.rmtree(source)
 
-    assert {path.relative_to(site) for path in site.rglob("*.py")} == {
-        path.relative_to(ROOT) for path in (ROOT / "amber_lib").rglob("*.py")
+    assert {path.relative_to(site) for path in site.glob("amber_lib/**/*.*") if path.suffix != ".pyc"} == {
+        path.relative_to(ROOT) for path in (ROOT / "amber_lib").rglob("*.*") if path.suffix != ".pyc"
     }
     environment = os.environ | {"PYTHONPATH": str(site)}
     assert str(site) in call(sys.executable, "-c", "import amber_lib; print(amber_lib.__file__)", env=environment)

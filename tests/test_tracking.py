@@ -10,14 +10,8 @@ import mlflow
 import pandas as pd
 import pytest
 
-from amber_lib.data.files import fingerprint
-from tests.support import amber, churn_table, free_port, serving, simple_table, summary
-
-
-def history(client, run_id, name):
-    points = client.get_metric_history(run_id, name)
-    assert len({point.step for point in points}) == len(points)
-    return {point.step: point.value for point in points}
+from amber_lib.data.sources import fingerprint
+from tests.support import amber, churn_table, free_port, history, serving, simple_table, summary
 
 
 def test_the_run_has_settings_curves_and_artifacts(finished, store):

@@ -8,30 +8,23 @@ from typing import Any
 import click
 
 from amber_lib import __version__
-from amber_lib.cli.options import options_of, parse, run_options, with_config
+from amber_lib.cli.options import (
+    GROUP,
+    Commands,
+    options_of,
+    out_folder,
+    overwrite_option,
+    parse,
+    parse_run,
+    run_options,
+    store_option,
+)
+from amber_lib.cli.steps import step
 from amber_lib.errors import AmberError, without_secrets
-from amber_lib.settings import Reading, Settings, Tracking
-from amber_lib.steps import STEPS, Step
-
-out_folder = click.option("--out", metavar="DIR", help="The run folder.  [default: amber-runs/TABLE-HASH]")
-overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an earlier result at --out.")
+from amber_lib.settings import Reading, Tracking
 
 
-class Commands(click.Group):
-    """Ends a user's mistake with a short message and status 2."""
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except (AmberError, OSError) as error:
-            click.echo(f"Error: {error}", err=True)
-            ctx.exit(2)
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=Commands, context_settings=GROUP)
 @click.version_option(__version__, prog_name="amber")
 def main() -> None:
     """Find the few columns of a table that predict as well as all of them.
@@ -49,6 +42,7 @@ def run(**values: Any) -> None:
     """Select features, train a final model and test it.
 
     DATA is a Parquet file, folder or quoted glob, a CSV or TSV file (also gzipped), or a workbook.
+    DATA and --out may be gs:// addresses.
 
     \b
     amber run data.csv --target churn
@@ -70,30 +64,28 @@ def select(**values: Any) -> None:
 
 
 def _run_until(last: str, values: dict[str, Any]) -> None:
-    values = with_config(values)
-    settings, tracking = parse(Settings, values), parse(Tracking, values)
-    out = None if values["out"] is None else Path(values["out"])
+    settings, tracking, values = parse_run(values)
 
     from amber_lib.cli.display import progress_bars, show_result
     from amber_lib.run import run
 
     with progress_bars() as watch:
-        folder = run(settings, tracking, out, until=last, overwrite=values["overwrite"], watch=watch)
+        folder = run(settings, tracking, values["out"], until=last, overwrite=values["overwrite"], watch=watch)
     show_result(folder)
 
 
 @main.command()
-@click.argument("folder", metavar="RUN", type=Path)
+@click.argument("folder", metavar="RUN")
 @click.argument("data")
-@click.option("--out", required=True, type=Path, metavar="FILE", help="A .parquet, .csv, .tsv or .csv.gz file.")
+@click.option("--out", required=True, metavar="FILE", help="A .parquet, .csv, .tsv or .csv.gz file.")
 @click.option("--predict", is_flag=True, help="Add the final model's predictions, as the column `prediction`.")
 @overwrite_option
 @click.option("--no-header/--header", default=None, help="Whether DATA lacks a header row.  [default: as in the run]")
 @options_of(Reading, without=("no_header",))
-def apply(folder: Path, data: str, out: Path, predict: bool, overwrite: bool, **values: Any) -> None:
+def apply(folder: str, data: str, out: str, predict: bool, overwrite: bool, **values: Any) -> None:
     """Write the selected columns of new data.
 
-    RUN is a run folder. Columns are matched by name, and DATA may be larger than memory.
+    RUN is a run folder or a store. Columns are matched by name, and DATA may be larger than memory.
     """
     from amber_lib.apply import apply
 
@@ -102,7 +94,38 @@ def apply(folder: Path, data: str, out: Path, predict: bool, overwrite: bool, **
 
 
 @main.command()
-@options_of(Tracking, without=("experiment",))
+@run_options
+@store_option(required=True)
+def reselect(**values: Any) -> None:
+    """Select again, and publish the result if it earns the change.
+
+    Unchanged data and settings end the run at once, so it suits cron. STORE/current.json says what is in service.
+    """
+    settings, tracking, values = parse_run(values)
+
+    from amber_lib.cli.display import progress_bars
+    from amber_lib.reselection.publishing import reselect
+    from amber_lib.reselection.store import Store
+
+    with progress_bars() as watch:
+        outcome = reselect(settings, Store(values["store"]), tracking, watch)
+    click.echo("\n".join(outcome.lines()))
+
+
+@main.command()
+@store_option(required=True)
+@click.option("--to", type=int, metavar="N", help="The version to put in service.  [default: the one before]")
+@options_of(Tracking)
+def rollback(store: str, to: int | None, **values: Any) -> None:
+    """Put another published version back in service."""
+    from amber_lib.reselection.publishing import roll_back
+    from amber_lib.reselection.store import Store
+
+    click.echo("\n".join(roll_back(Store(store), to, parse(Tracking, values)).lines()))
+
+
+@main.command()
+@options_of(Tracking, without=("experiment", "artifact_location"))
 @click.option("--port", default=5000, show_default=True, type=click.IntRange(1, 65535), help="The port on 127.0.0.1.")
 def ui(port: int, **values: Any) -> None:
     """Show the runs and their curves in MLflow."""
@@ -125,34 +148,4 @@ def ui(port: int, **values: Any) -> None:
     os.execve(sys.executable, [sys.executable, *server, "--uvicorn-opts", "--log-level warning"], environment)
 
 
-@main.group(cls=Commands, context_settings={"token_normalize_func": lambda name: name.replace("_", "-")})
-def step() -> None:
-    """Run one step, as a container does.
-
-    Each step reads the directories of earlier steps and writes its own. The settings are given to ingest.
-    """
-
-
-def _add_step(this: Step) -> None:
-    def command(**values: Any) -> None:
-        values = values if this.inputs else with_config(values)
-        inputs = [values[name] for name in this.inputs] or [parse(Settings, values)]
-
-        from amber_lib.cli.display import progress_bars
-        from amber_lib.run import run_step
-
-        with progress_bars() as watch:
-            run_step(this, inputs, values["out"], parse(Tracking, values), overwrite=values["overwrite"], watch=watch)
-        click.echo(f"Wrote {values['out']}.")
-
-    directories = {name: f"The {name} directory to read." for name in this.inputs} | {
-        "out": f"The {this.output} directory to write."
-    }
-    decorated = overwrite_option(options_of(Tracking)(command) if this.inputs else run_options(command))
-    for name, text in reversed(directories.items()):
-        decorated = click.option(f"--{name}", required=True, type=Path, metavar="DIR", help=text)(decorated)
-    step.command(this.name.replace("_", "-"), help=f"{this.label}.")(decorated)
-
-
-for _step in STEPS.values():
-    _add_step(_step)
+main.add_command(step)

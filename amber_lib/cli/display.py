@@ -14,19 +14,12 @@ from rich.text import Text
 
 from amber_lib.artifacts import read_json
 from amber_lib.errors import listed
-from amber_lib.progress import Progress
-from amber_lib.run import Watch
+from amber_lib.mirror import Location, mirrored
+from amber_lib.progress import Progress, Watch
 from amber_lib.summary import SELECTED, SUMMARY
+from amber_lib.task import LABELS, shown_number
 
 SHOWN_FEATURES = 10
-LABELS = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "roc_auc": "ROC AUC",
-    "log_loss": "log loss",
-    "r2": "R2",
-    "rmse": "RMSE",
-}
 
 
 @contextmanager
@@ -47,7 +40,12 @@ def progress_bars() -> Iterator[Watch]:
         yield watch
 
 
-def show_result(folder: Path) -> None:
+def show_result(location: Location) -> None:
+    with mirrored(location) as mirror:
+        _show(mirror.path, str(location).rstrip("/"))
+
+
+def _show(folder: Path, location: str) -> None:
     console, summary = Console(highlight=False, markup=False, emoji=False), read_json(folder / SUMMARY)
     kept, total = summary["n_features"], summary["n_features_total"]
 
@@ -67,7 +65,8 @@ def show_result(folder: Path) -> None:
         say(f"Constant or empty, so ranked last: {listed(summary['constant'])}.")
     for note in summary["notes"]:
         say(note, "yellow")
-    say(f"The features are in {folder / SELECTED}. `amber ui` shows the score at every count.")
+    page = ", and report/report.html explains them" if "test_score" in summary else ""
+    say(f"Saved in {location}: {SELECTED} lists the features{page}. `amber ui` opens MLflow.")
 
 
 def _features(ranking: pd.DataFrame, kept: int) -> Table:
@@ -97,20 +96,16 @@ def _scores(scores: dict[str, Any], summary: dict[str, Any]) -> Table:
     for name, label in LABELS.items():
         if name in scores["selected"]:
             selected, everything, constant = (
-                _number(scores[model][name]) for model in ("selected", "all_features", "constant")
+                shown_number(scores[model][name]) for model in ("selected", "all_features", "constant")
             )
             table.add_row(
-                label, selected, " to ".join(map(_number, scores["intervals"].get(name, []))), everything, constant
+                label, selected, " to ".join(map(shown_number, scores["intervals"].get(name, []))), everything, constant
             )
     return table
 
 
 def _table(*headers: str) -> Table:
     return Table(*(Column(header, justify="right", overflow="fold") for header in headers), box=box.SIMPLE_HEAD)
-
-
-def _number(value: float) -> str:
-    return f"{value:.4g}" if abs(value) >= 10 or 0 < abs(value) < 1e-3 else f"{value:.4f}"
 
 
 def _plain(text: str) -> Text:

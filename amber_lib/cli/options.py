@@ -1,6 +1,7 @@
 """Command-line options made from the settings' fields, and settings made from their values."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +22,29 @@ FIRST = (
     "time_column",
     "weight_column",
 )
+
+
+GROUP = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+
+out_folder = click.option("--out", metavar="DIR", help="The run folder.  [default: amber-runs/TABLE-HASH]")
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an earlier result at --out.")
+store_option = partial(
+    click.option, "--store", metavar="DIR", help="The folder or gs:// prefix of the published selections."
+)
+
+
+class Commands(click.Group):
+    """Ends a user's mistake with a short message and status 2."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (AmberError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
 def flag(field: str) -> str:
@@ -60,6 +84,12 @@ def parse(model: type[Model], values: Mapping[str, Any]) -> Model:
     """The model, from those of `values` that are its fields and were given."""
     given = {name: value for name, value in values.items() if name in model.model_fields and value not in (None, ())}
     return model.parse(given, {name: "DATA" if name == "data" else flag(name) for name in model.model_fields})
+
+
+def parse_run(values: Mapping[str, Any]) -> tuple[Settings, Tracking, dict[str, Any]]:
+    """From the values of `run_options`. All the values come back too, with the config file's."""
+    merged = with_config(values)
+    return parse(Settings, merged), parse(Tracking, merged), merged
 
 
 def with_config(values: Mapping[str, Any]) -> dict[str, Any]:

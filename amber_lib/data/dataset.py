@@ -14,7 +14,7 @@ from amber_lib.artifacts import read_json
 from amber_lib.data.encoding import Encoding
 from amber_lib.data.rows import Rows, take
 from amber_lib.data.target import Target
-from amber_lib.settings import Spelling
+from amber_lib.settings import Spelling, SplitKey
 
 DESCRIPTION = "dataset.json"
 ROW_COLUMNS = ("__target__", "__weight__", "__unit__", "__time__")
@@ -32,6 +32,7 @@ class Description(BaseModel):
     given_validation: bool
     rows: dict[str, int]
     notes: list[str]
+    split_key: SplitKey | None = None
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,9 @@
-"""The files behind a path, as batches of rows."""
+"""A table's files, as batches of rows."""
 
 import csv
-import glob
-import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -16,41 +14,13 @@ import python_calamine
 from amber_lib.data.cells import cell_text
 from amber_lib.data.delimited import read_delimited
 from amber_lib.data.layout import HEAD_ROWS, Layout
+from amber_lib.data.sources import find_files
 from amber_lib.data.table import check_unique
 from amber_lib.errors import AmberError, did_you_mean, listed
 from amber_lib.settings import Reading
 
-PARQUET = (".parquet", ".pq", ".parq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 BATCH_CELLS = 16_000_000
-
-
-def find_files(data: str) -> list[Path]:
-    """A file, the Parquet files under a folder, or the matches of a glob."""
-    path = Path(data).expanduser()
-    if path.is_file():
-        return [path]
-    if path.is_dir():
-        # Writers keep their bookkeeping and unfinished parts under names that start with _ or a dot.
-        visible = (file for file in path.rglob("*") if not any(p[0] in "._" for p in file.relative_to(path).parts))
-        files = sorted(file for file in visible if file.is_file() and file.suffix.lower() in PARQUET)
-        if not files:
-            raise AmberError(f"The folder {data} holds no Parquet file. Give a file, or a glob such as '{data}/*.csv'.")
-        return files
-    files = sorted(file for name in glob.glob(str(path), recursive=True) if (file := Path(name)).is_file())
-    if not files:
-        raise AmberError(f"There is no file {data}. Check the path.")
-    return files
-
-
-def fingerprint(data: str) -> str:
-    """A SHA-256 hash of the files' content and partition values."""
-    digest, files = hashlib.sha256(), find_files(data)
-    for path in files:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-        digest.update("/".join(part for part in path.parent.parts if "=" in part and len(files) > 1).encode())
-    return digest.hexdigest()
 
 
 def read_table(data: str, reading: Reading) -> pd.DataFrame:
@@ -76,32 +46,35 @@ def read_batches(data: str, reading: Reading) -> Iterator[pd.DataFrame]:
         raise AmberError(f"{data} has no rows.")
 
 
-def _batches(data: str, reading: Reading) -> Iterator[tuple[Path, pd.DataFrame]]:
-    files = find_files(data)
-    for path in files:
-        try:
-            if path.suffix.lower() in PARQUET:
-                batches = _read_parquet(path, Path(data) if Path(data).is_dir() else None)
+def _batches(data: str, reading: Reading) -> Iterator[tuple[str, pd.DataFrame]]:
+    for file in find_files(data):
+        with file.local() as path, _explained(file.address):
+            if file.is_parquet:
+                batches = _read_parquet(path, file.partition)
             elif path.suffix.lower() in WORKBOOKS:
                 batches = _read_workbook(path, reading)
             else:
                 batches = read_delimited(path, reading)
-            yield from ((path, batch) for batch in batches if len(batch))
-        except UnicodeError as error:
-            raise AmberError(f"Cannot read {path}: {error}. Name its --encoding.") from error
-        except AmberError as error:
-            raise AmberError(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
-        except (OSError, csv.Error, pa.ArrowException, python_calamine.CalamineError) as error:
-            raise AmberError(f"Cannot read {path}, which may be cut off or of another format: {error}") from error
+            yield from ((file.address, batch) for batch in batches if len(batch))
 
 
-def _read_parquet(path: Path, root: Path | None) -> Iterator[pd.DataFrame]:
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise AmberError(f"Cannot read {path}: {error}. Name its --encoding.") from error
+    except AmberError as error:
+        raise AmberError(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
+    except (OSError, csv.Error, pa.ArrowException, python_calamine.CalamineError) as error:
+        raise AmberError(f"Cannot read {path}, which may be cut off or of another format: {error}") from error
+
+
+def _read_parquet(path: Path, partition: dict[str, str]) -> Iterator[pd.DataFrame]:
     with pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
         schema = file.schema_arrow
         check_unique(schema.names)
-        # A folder such as year=2024 holds a column's value, and pandas saves a nameless index as a column.
-        folders: Sequence[str] = path.parent.relative_to(root).parts if root else ()
-        partition = {name: unquote(value) for name, is_pair, value in (f.partition("=") for f in folders) if is_pair}
+        # pandas saves a nameless index as a column.
         columns = [name for name in schema.names if not name.startswith("__index_level_")]
         for batch in file.iter_batches(
             int(np.clip(BATCH_CELLS // max(len(columns), 1), 2000, 250_000)), columns=columns

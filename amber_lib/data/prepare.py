@@ -58,6 +58,8 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
     group = np.arange(len(rows)) if roles.group is None else _checked_groups(roles.group[rows])
     splitter = Splitter(y, classification, linked(record, group), None if roles.time is None else roles.time[rows])
     rng = np.random.default_rng([settings.seed, 0])
+    if roles.side is not None and (roles.side[rows] == TEST).all():
+        raise AmberError("No labelled row is left to train on. Split the rows another way.")
     side = np.where(splitter.hold_out(TEST_SHARE, rng), TEST, TRAIN) if roles.side is None else roles.side[rows]
 
     # Copies of a record become its weight, and rows go in the order of their content: the file's order is no input.

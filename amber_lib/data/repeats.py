@@ -9,9 +9,10 @@ CHANCE = 0.01  # copies of a row that a table may be expected to hold, for a cop
 FREQUENCY_ROWS = 2048
 
 
-def row_hashes(table: Table, columns: np.ndarray) -> np.ndarray:
-    """A hash of each row's values, whatever their type or storage."""
-    factors = np.random.default_rng(0).integers(0, 2**64, len(columns), np.uint64) | np.uint64(1)
+def row_hashes(table: Table, columns: np.ndarray, keys: np.ndarray | None = None) -> np.ndarray:
+    """A hash of each row's values, whatever their type or storage. `keys` has a random number for each column."""
+    factors = np.random.default_rng(0).integers(0, 2**64, len(columns), np.uint64) if keys is None else keys
+    factors = factors | np.uint64(1)
     if sparse.issparse(table.values):
         part = table.values[:, columns]
         running = np.concatenate([np.zeros(1, np.uint64), (_mixed(part.data) * factors[part.indices]).cumsum()])

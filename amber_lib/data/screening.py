@@ -9,6 +9,7 @@ from amber_lib.data.table import Table
 MIN_ROWS = 20  # in fewer rows, an honest column looks like either by chance
 GLANCE = 128  # rows that rule out nearly every column cheaply
 UNIQUE_SHARE = 0.95  # an export may repeat some rows
+ROW_NUMBER = "identifier: a row number"
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|no|nr))$|[a-z]I[Dd]$|^(?i:id)[\W_]|^Unnamed: \d+$")
 
 
@@ -34,7 +35,7 @@ def identifiers(table: Table) -> dict[str, str]:
         if column.kind != "number":
             found[column.name] = "identifier: text that is unique per row"
         elif len(values) >= UNIQUE_SHARE * n and (values % 1 == 0).all() and (named or np.ptp(values) < 1.25 * n):
-            found[column.name] = "identifier: a row number"
+            found[column.name] = ROW_NUMBER
     return found
 
 

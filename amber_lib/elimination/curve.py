@@ -23,6 +23,15 @@ class Curve:
         columns = {f"val_{name}": values for name, values in self.scores.items()}
         return pd.DataFrame({"n_features": np.arange(1, len(self.losses) + 1), **columns})
 
+    def standard_error(self) -> np.ndarray:
+        """Of the accuracy or of R2, from the rows."""
+        share = self.weight / self.weight.sum()
+        if "accuracy" in self.scores:
+            right = self.scores["accuracy"].clip(0, 1)
+            return np.sqrt(right * (1 - right) * (share @ share))
+        relative = [np.linalg.norm(share * (row / max(row @ share, 1e-12) - 1)) for row in self.losses]
+        return (1 - self.scores["r2"]) * relative
+
     @classmethod
     def pooled(cls, folds: Sequence["Curve"]) -> "Curve":
         """The mean curve of several folds, with all their rows."""

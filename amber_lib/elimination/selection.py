@@ -1,6 +1,6 @@
 """A whole selection: rankers, rankings over seeds and folds, the count, and the table that users read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +17,7 @@ from amber_lib.elimination.loop import Ranking, eliminate
 from amber_lib.elimination.methods import METHODS, Method
 from amber_lib.models.dense import Weights
 from amber_lib.models.training import Trained
-from amber_lib.progress import Progress, part, silent
+from amber_lib.progress import Progress, pieces, silent
 from amber_lib.settings import Selecting
 
 SMALL_VALIDATION = 1000  # with fewer validation rows, the count is chosen by cross-validation
@@ -41,7 +41,7 @@ class Selection:
 
 
 class Selector:
-    """`select` gives the same result whether its rankers come straight from `train_rankers` or from their files."""
+    """`select` gives the same result whether its rankers come straight from `train_ranker` or from their files."""
 
     def __init__(self, dataset: Dataset, settings: Selecting) -> None:
         self._dataset, self._settings = dataset, settings
@@ -61,40 +61,56 @@ class Selector:
             dataset.train + dataset.validation if on_all_rows else dataset.train, dataset.validation
         )
 
-    def train_rankers(self, progress: Progress = silent) -> list[Trained]:
-        """One for each repeat."""
-        n = self._settings.repeats
-        return [self._method.train(self._rng(TRAINING, i), part(progress, i, n)) for i in range(n)]
+    @property
+    def curve_weight(self) -> np.ndarray:
+        return self._method.problem.validation.weight
 
-    # NumPy's idle threads spin, and would take the cores from TensorFlow's between its turns.
-    @threadpool_limits.wrap(1, "blas")
-    def select(self, rankers: Sequence[Weights], progress: Progress = silent) -> Selection:
+    def train_ranker(self, repeat: int, progress: Progress = silent) -> Trained:
+        return self._method.train(self._rng(TRAINING, repeat), progress)
+
+    def rank(self, ranker: Weights, repeat: int, progress: Progress = silent) -> Ranking:
+        """The ranking of one repeat."""
+        return self._eliminate(self._method, ranker, self._rng(ELIMINATING, repeat), progress)
+
+    def select(
+        self, rankers: Sequence[Weights], progress: Progress = silent, runs: Sequence[Ranking] = ()
+    ) -> Selection:
+        """`rankers` has one for each repeat. `runs` are their rankings, if `rank` has made them already."""
         folds = self._folds() if self._cross_validated else []
-        passes = len(rankers) + (len(rankers) > 1) + len(folds)
-        reports = (part(progress, i, passes) for i in range(passes))
-
-        def rank(method: Method, weights: Weights, rng: np.random.Generator, standing: Standing) -> Ranking:
-            return eliminate(method.engine(weights, rng), method.problem, standing, next(reports))
-
-        def fixed(count: int) -> np.ndarray:
-            return self._standing
-
-        runs = [rank(self._method, weights, self._rng(ELIMINATING, i), fixed) for i, weights in enumerate(rankers)]
+        passes = len(rankers) - len(runs) + (len(rankers) > 1) + len(folds)
+        reports = (report for _, report in pieces(progress, range(passes)))
+        runs = runs or [self.rank(ranker, repeat, next(reports)) for repeat, ranker in enumerate(rankers)]
         places = np.array([run.order.argsort() for run in runs])
         ranking = runs[0]
         if len(runs) > 1:
             # Averaged ranks would keep both of two twins, or neither. One more elimination settles what the seeds
             # disagree on, and measures the curve of the merged order.
-            def by_majority(count: int) -> np.ndarray:
-                return self._standing + ((places < count - max(1, count // 10)).mean(0) > 0.5)
-
-            ranking = rank(self._method, rankers[0], self._rng(ELIMINATING, len(runs)), by_majority)
+            ranking = self._eliminate(
+                self._method, rankers[0], self._rng(ELIMINATING, len(runs)), next(reports), places
+            )
         curves = []
         for i, fold in enumerate(folds):
             method = self._method_on(*fold)
-            weights = method.train(self._rng(FOLD_TRAINING, i), silent).weights
-            curves.append(rank(method, weights, self._rng(FOLD_ELIMINATING, i), fixed).curve)
+            ranker = method.train(self._rng(FOLD_TRAINING, i), silent).weights
+            curves.append(self._eliminate(method, ranker, self._rng(FOLD_ELIMINATING, i), next(reports)).curve)
         return self._selection(ranking, Curve.pooled(curves) if curves else ranking.curve, places, bool(curves))
+
+    def _eliminate(
+        self,
+        method: Method,
+        ranker: Weights,
+        rng: np.random.Generator,
+        progress: Progress,
+        places: np.ndarray | None = None,
+    ) -> Ranking:
+        """Given each feature's `places` in earlier runs, it stays for as long as most of them kept it."""
+
+        def standing(count: int) -> np.ndarray:
+            return self._standing + (places is not None and (places < count - max(1, count // 10)).mean(0) > 0.5)
+
+        # NumPy's idle threads spin, and would take the cores from TensorFlow's between its turns.
+        with threadpool_limits(1, "blas"):
+            return eliminate(method.engine(ranker, rng), method.problem, standing, progress)
 
     def _selection(self, ranking: Ranking, curve: Curve, places: np.ndarray, cross_validated: bool) -> Selection:
         keep, n, order = self._settings.keep, len(self._names), ranking.order
@@ -136,6 +152,7 @@ class Selector:
         )
         scores = curve.frame()
         table = table.iloc[order].reset_index(drop=True).join(scores.drop(columns="n_features"))
+        table["standard_error"] = curve.standard_error()
         return Selection(table, scores, count, cross_validated, notes)
 
     def _method_on(self, train: Rows, validation: Rows) -> Method:
@@ -152,6 +169,3 @@ class Selector:
 
     def _rng(self, stream: int, index: int) -> np.random.Generator:
         return np.random.default_rng([self._settings.seed, stream, index])
-
-
-Standing = Callable[[int], np.ndarray]

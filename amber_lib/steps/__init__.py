@@ -23,3 +23,6 @@ STEPS = {
         Step("evaluate", ("dataset", "ranking", "model"), "report", "Score the test rows"),
     )
 }
+# A re-selection ends with this in place of `evaluate`.
+PUBLISH = Step("publish", ("dataset", "ranker", "ranking", "model"), "", "Compare and publish")
+UNCHANGED_STATUS = 99  # ingest's exit status when a re-selection has nothing to do

@@ -1,27 +1,66 @@
 """Step 3: rank every feature, measure the validation score at every count, and choose the count."""
 
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 from amber_lib.artifacts import Output, require, write_json
 from amber_lib.data.dataset import read_dataset
+from amber_lib.elimination.curve import Curve
+from amber_lib.elimination.loop import Ranking
 from amber_lib.elimination.selection import Selector
 from amber_lib.models import dense
-from amber_lib.progress import Progress, silent
+from amber_lib.progress import Progress, pieces, silent
 from amber_lib.steps.ingest import read_settings
+from amber_lib.steps.parts import in_order, share
 from amber_lib.steps.train_ranker import ranker_file
 
 
-def eliminate(dataset: Path, ranker: Path, out: Path, *, overwrite: bool = False, progress: Progress = silent) -> None:
-    """Write the ranking and the selection."""
+def eliminate(
+    dataset: Path,
+    ranker: Path,
+    out: Path,
+    *,
+    part: str | None = None,
+    parts: Sequence[Path] = (),
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> None:
+    """Write the ranking and the selection.
+
+    With `part`, write only the rankings of that part's repeats. With `parts`, go on from such rankings.
+    """
     run = require(dataset, "ingest").run
-    require(ranker, "train_ranker", run)
-    output = Output(out, "eliminate", run, overwrite)
+    require(ranker, "train_ranker", run, whole=part is None)
+    output = Output(out, "eliminate", run, overwrite, part)
     settings = read_settings(dataset)
-    rankers = [dense.load(ranker / ranker_file(repeat)) for repeat in range(settings.repeats)]
-    selection = Selector(read_dataset(dataset), settings).select(rankers, progress)
+    selector, repeats = Selector(read_dataset(dataset), settings), share(range(settings.repeats), part)
+    rankers = [dense.load(ranker / ranker_file(repeat)) for repeat in repeats]
+    if part is not None:
+        for (repeat, report), weights in zip(pieces(progress, repeats), rankers, strict=True):
+            _write_repeat(selector.rank(weights, repeat, report), output.file(f"repeat-{repeat}.parquet"))
+        output.finish()
+        return
+
+    manifests = {path: require(path, "eliminate", whole=False) for path in in_order(parts, "eliminate", run)}
+    runs = [_read_repeat(path / name, selector.curve_weight) for path in manifests for name in manifests[path].files]
+    selection = selector.select(rankers, progress, runs)
     selection.ranking.to_parquet(output.file("ranking.parquet"), index=False)
     write_json(
         output.file("selection.json"),
         {"selected": selection.selected, "cross_validated": selection.cross_validated, "notes": selection.notes},
     )
-    output.finish()
+    output.finish(earlier_seconds=sum(manifest.seconds for manifest in manifests.values()))
+
+
+def _write_repeat(ranking: Ranking, path: Path) -> None:
+    arrays = {name: getattr(ranking, name) for name in ("order", "relevance", "redundancy")}
+    pd.DataFrame(arrays | {"losses": list(ranking.curve.losses)} | ranking.curve.scores).to_parquet(path)
+
+
+def _read_repeat(path: Path, weight: np.ndarray) -> Ranking:
+    arrays = {name: column.to_numpy() for name, column in pd.read_parquet(path).items()}
+    order, relevance, redundancy, losses = (arrays.pop(name) for name in ("order", "relevance", "redundancy", "losses"))
+    return Ranking(order, relevance, redundancy, Curve(arrays, np.stack(losses), weight))

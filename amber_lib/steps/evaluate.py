@@ -10,13 +10,16 @@ from amber_lib.artifacts import Output, read_json, require, write_json
 from amber_lib.data.dataset import read_description, read_rows, read_targets
 from amber_lib.models import dense
 from amber_lib.progress import Progress, silent
+from amber_lib.report.page import Choice, run_page
+from amber_lib.steps.ingest import read_settings
+from amber_lib.steps.parts import HISTORY
 from amber_lib.steps.train_final import model_file, read_order
 
 
 def evaluate(
     dataset: Path, ranking: Path, model: Path, out: Path, *, overwrite: bool = False, progress: Progress = silent
 ) -> None:
-    """Write the curve, with test scores at the counts that have a model, and the headline scores."""
+    """Write the curve, with test scores at the counts that have a model, the headline scores and the page."""
     run = require(dataset, "ingest").run
     require(ranking, "eliminate", run)
     require(model, "train_final", run)
@@ -24,31 +27,39 @@ def evaluate(
     description = read_description(dataset)
     task, owner = description.target.task, description.encoding.owner()
     order = read_order(ranking, list(description.encoding.features))
-    chosen = len(read_json(ranking / "selection.json")["selected"])
+    selection = read_json(ranking / "selection.json")
+    chosen = len(selection["selected"])
     (test,) = read_rows(dataset / "test.parquet")
 
-    counts, scores = pd.read_parquet(model / "history.parquet")["n_features"].unique().tolist(), {}
+    counts, scores = pd.read_parquet(model / HISTORY)["n_features"].unique().tolist(), {}
     for done, count in enumerate(counts, 1):
         x = test.x(np.flatnonzero(np.isin(owner, order[:count])))
         outputs = dense.predict(dense.load(model / model_file(count, chosen)), x)
         scores[count] = scoring.all_scores(task, outputs, test)
         if count == chosen:
-            intervals = scoring.intervals(task, outputs, test, np.random.default_rng(0))
-        progress(done / len(counts))
+            choice = Choice(description, pd.read_parquet(ranking / "ranking.parquet"), chosen, test, outputs)
+        progress(done / (len(counts) + 1))
+    intervals = scoring.intervals(task, choice.outputs, test, np.random.default_rng(0))
     guess = scoring.constant_outputs(task, *read_targets(dataset / "train.parquet"), len(test))
     constant = scoring.all_scores(task, guess, test)
+    headline = {
+        "metric": task.metric,
+        "selected": scores[chosen],
+        "all_features": scores[len(order)],
+        "constant": constant,
+        "intervals": intervals,
+        "at_chance": scoring.at_chance(intervals, constant),
+    }
 
-    validation = pd.read_parquet(ranking / "ranking.parquet").set_index("rank").filter(regex="^val_")
-    curve = validation.join(pd.DataFrame(scores).T.add_prefix("test_")).rename_axis("n_features")
+    curve = whole_curve(choice.ranking, scores)
+    page = run_page(choice, read_settings(dataset), curve, headline, selection)
     curve.reset_index().to_parquet(output.file("curve.parquet"), index=False)
-    headline = {"selected": scores[chosen], "all_features": scores[len(order)], "constant": constant}
-    write_json(
-        output.file("scores.json"),
-        {
-            "metric": task.metric,
-            **headline,
-            "intervals": intervals,
-            "at_chance": scoring.at_chance(intervals, constant),
-        },
-    )
+    write_json(output.file("scores.json"), headline)
+    output.file("report.html").write_text(page, encoding="utf-8")
     output.finish()
+
+
+def whole_curve(ranking: pd.DataFrame, test_scores: dict[int, dict[str, float]]) -> pd.DataFrame:
+    """By feature count: the validation scores, and the test scores where there are some."""
+    validation = ranking.set_index("rank").filter(regex="^val_")
+    return validation.join(pd.DataFrame(test_scores).T.add_prefix("test_")).rename_axis("n_features")

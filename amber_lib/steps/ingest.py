@@ -2,14 +2,17 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from amber_lib import __version__
 from amber_lib.artifacts import Output, read_json, write_json
 from amber_lib.data.dataset import DESCRIPTION, write_rows
-from amber_lib.data.files import fingerprint, read_table
+from amber_lib.data.files import read_table
 from amber_lib.data.prepare import left_out, prepare
 from amber_lib.data.roles import role_columns, row_roles
+from amber_lib.data.sources import fingerprint
+from amber_lib.data.stable_split import stable_sides
 from amber_lib.data.table import parse_table
 from amber_lib.progress import Progress, silent
 from amber_lib.settings import Settings
@@ -28,11 +31,20 @@ def ingest(settings: Settings, out: Path, *, overwrite: bool = False, progress: 
     excluded = left_out(names, settings, columns)
     roles = row_roles(frame, columns, settings)
     table = parse_table(frame.drop(columns=list(excluded)), settings)
+    split_key = None
+    if settings.plan and roles.side is None and roles.time is None:
+        side, split_key = stable_sides(frame, table, columns.get("group column"), settings.plan.split_key)
+        roles = replace(roles, side=side)
     del frame
     dataset, test = prepare(table, roles, settings, excluded)
     progress(0.5)
 
     description = dataset.description
+    description.split_key = split_key
+    if settings.plan and split_key and settings.plan.split_key.columns not in ([], split_key.columns):
+        description.notes.append(
+            "The columns that split the rows changed, so the selection in service may have seen held-out rows."
+        )
     del description.excluded[columns["target"]]
     for name, rows in (("train", dataset.train), ("validation", dataset.validation), ("test", test)):
         write_rows(output.file(f"{name}.parquet"), rows, description.encoding)

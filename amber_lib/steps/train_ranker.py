@@ -8,18 +8,23 @@ from amber_lib.artifacts import Output, require
 from amber_lib.data.dataset import read_dataset
 from amber_lib.elimination.selection import Selector
 from amber_lib.models import dense
-from amber_lib.progress import Progress, silent
+from amber_lib.progress import Progress, pieces, silent
 from amber_lib.steps.ingest import read_settings
+from amber_lib.steps.parts import HISTORY, share
 
 
-def train_ranker(dataset: Path, out: Path, *, overwrite: bool = False, progress: Progress = silent) -> None:
-    """Write a Keras file for each repeat, and the training history."""
-    output = Output(out, "train_ranker", require(dataset, "ingest").run, overwrite)
-    rankers = Selector(read_dataset(dataset), read_settings(dataset)).train_rankers(progress)
-    for repeat, ranker in enumerate(rankers):
+def train_ranker(
+    dataset: Path, out: Path, *, part: str | None = None, overwrite: bool = False, progress: Progress = silent
+) -> None:
+    """Write a Keras file for each repeat, or for a `part` of them, and the training history."""
+    output = Output(out, "train_ranker", require(dataset, "ingest").run, overwrite, part)
+    settings = read_settings(dataset)
+    selector, histories = Selector(read_dataset(dataset), settings), []
+    for repeat, report in pieces(progress, share(range(settings.repeats), part)):
+        ranker = selector.train_ranker(repeat, report)
         dense.save(ranker.weights, output.file(ranker_file(repeat)))
-    history = pd.concat(ranker.history.assign(repeat=repeat) for repeat, ranker in enumerate(rankers))
-    history.to_parquet(output.file("history.parquet"), index=False)
+        histories.append(ranker.history.assign(repeat=repeat))
+    pd.concat(histories).to_parquet(output.file(HISTORY), index=False)
     output.finish()
 
 

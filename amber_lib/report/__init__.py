@@ -1,0 +1,1 @@
+"""`report.html`: one file that explains the choice, and works offline."""

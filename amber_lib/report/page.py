@@ -1,0 +1,96 @@
+"""What the report says about a run or a comparison."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from amber_lib.data.dataset import Description
+from amber_lib.data.rows import Rows
+from amber_lib.report import plots
+from amber_lib.settings import Settings
+from amber_lib.task import LABELS, shown_number
+
+PLOT_ROWS, PLOT_CELLS = 2000, 8_000_000
+MOST_CLASSES = 16
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("amber_lib.report", "templates"), autoescape=True, undefined=jinja2.StrictUndefined
+)
+TEMPLATES.filters |= {"number": shown_number, "count": "{:,}".format}
+TEMPLATES.globals["labels"] = LABELS
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One ranking at one count, with its final model's outputs on the test rows."""
+
+    description: Description
+    ranking: pd.DataFrame
+    count: int
+    test: Rows
+    outputs: np.ndarray
+
+
+def run_page(
+    choice: Choice, settings: Settings, curve: pd.DataFrame, scores: dict[str, Any], selection: dict[str, Any]
+) -> str:
+    second = [name for name in ("roc_auc", "balanced_accuracy") if f"val_{name}" in curve and f"test_{name}" in curve][
+        :1
+    ]
+    table = curve.join(choice.ranking.set_index("rank")["standard_error"])
+    return TEMPLATES.get_template("run.html").render(
+        **_details(choice, settings),
+        scores=scores,
+        selection=selection,
+        curve=plots.curve(table, [scores["metric"], *second], choice.count, scores["intervals"]),
+    )
+
+
+def comparison_page(choice: Choice, settings: Settings, comparison: pd.DataFrame, summary: dict[str, Any]) -> str:
+    order = list(summary["test_score"])
+    return TEMPLATES.get_template("comparison.html").render(
+        **_details(choice, settings),
+        summary=summary,
+        means=comparison.pivot_table("test_score", "method", "n_features").loc[order],
+        curve=plots.methods(comparison, order, summary["metric"], choice.count),
+    )
+
+
+def _details(choice: Choice, settings: Settings) -> dict[str, Any]:
+    description, ranking, test = choice.description, choice.ranking, choice.test
+    target, owner = description.target, description.encoding.owner()
+    most = max(200, min(PLOT_ROWS, PLOT_CELLS // len(owner)))
+    some = np.sort(np.random.default_rng(0).permutation(len(test))[:most])
+    x = test[some].x(np.arange(len(owner)))
+    kept = np.isin(owner, pd.Index(description.encoding.features).get_indexer(ranking["feature"][: choice.count]))
+    views = {f"All {len(ranking):,} features": x, f"The {choice.count:,} kept": x[:, kept]}
+    actual = test.y[some] if target.classes else target.decode(test.y[some, None])
+    columns = ["rank", "feature", "relevance", "redundancy", "reason", "redundant_with", "chosen_share"]
+    return {
+        "settings": settings,
+        "description": description,
+        "count": choice.count,
+        "features": ranking.assign(redundant_with=ranking["redundant_with"].map(", ".join))[columns]
+        .round(5)
+        .to_numpy()
+        .tolist(),
+        "reasons": ranking["reason"][choice.count :].value_counts().to_dict(),
+        "components": plots.components(views, actual, target.classes),
+        "confusion": _confusion(test.y, choice.outputs.argmax(-1), target.classes) if target.classes else None,
+        "residuals": None
+        if target.classes
+        else plots.residuals(actual, target.decode(choice.outputs[some]), target.name),
+    }
+
+
+def _confusion(actual: np.ndarray, predicted: np.ndarray, classes: list[Any]) -> dict[str, Any]:
+    """The commonest classes, and the rest as one."""
+    shown = np.sort(np.argsort(-np.bincount(actual, minlength=len(classes)), kind="stable")[:MOST_CLASSES])
+    names = [classes[label] for label in shown] + [f"{len(classes) - len(shown)} others"] * (len(classes) > len(shown))
+    place = np.full(len(classes), len(shown))
+    place[shown] = np.arange(len(shown))
+    counts = np.zeros((len(names), len(names)), int)
+    np.add.at(counts, (place[actual], place[predicted]), 1)
+    return {"names": names, "counts": counts.tolist()}

@@ -1,0 +1,146 @@
+"""The report's pictures, as inline SVG."""
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from sklearn.utils.extmath import randomized_svd
+
+from amber_lib.task import LABELS
+
+AMBER, INK, GREY = "#d97706", "#1e3a5f", "#6b7280"
+OTHERS = ["#2563eb", "#059669", "#dc2626", "#7c3aed", "#0891b2", "#78350f", "#db2777", "#4b5563"]
+STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "amber",
+    "text.parse_math": False,  # a label such as $x$ stays text
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.color": "#e5e7eb",
+    "legend.frameon": False,
+}
+MOST_POINTS, MOST_COLOURS = 600, 10
+
+
+class Drawing:
+    def __init__(self, height: float) -> None:
+        self.figure, self.svg = Figure((10, height), layout="constrained"), Markup()
+
+
+@contextmanager
+def _drawing(height: float) -> Iterator[Drawing]:
+    # The browser draws the text, so glyphs that Matplotlib's font lacks do no harm.
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield (drawing := Drawing(height))
+        drawing.figure.savefig(text := io.StringIO(), format="svg", dpi=130, metadata={"Date": None, "Creator": None})
+    drawing.svg = Markup(text.getvalue()[text.getvalue().index("<svg") :])
+
+
+def curve(table: pd.DataFrame, metrics: Sequence[str], chosen: int, intervals: dict[str, list[float]]) -> Markup:
+    """`table` is indexed by the feature count. The first metric has a standard error."""
+    shown = table.loc[np.unique(np.geomspace(1, len(table), MOST_POINTS).round().astype(int))]
+    with _drawing(3.8) as drawing:
+        for axes, name in zip(drawing.figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
+            score, tested = shown[f"val_{name}"], table[f"test_{name}"].dropna()
+            axes.plot(score, color=AMBER, label="ranker, validation rows", gid=f"curve-val-{name}")
+            if name == metrics[0]:
+                error = 1.96 * shown["standard_error"]
+                axes.fill_between(
+                    shown.index, score - error, (score + error).clip(upper=1), color=AMBER, alpha=0.18, lw=0
+                )
+            axes.plot(tested, "o", color=INK, markersize=5, label="final model, test rows", gid=f"curve-test-{name}")
+            if name in intervals:
+                axes.plot([chosen] * 2, intervals[name], "_-", color=INK, linewidth=1.2)
+            _count_axis(axes, len(table), chosen, LABELS[name])
+        drawing.figure.axes[0].legend(loc="lower right")
+    return drawing.svg
+
+
+def methods(comparison: pd.DataFrame, order: Sequence[str], metric: str, chosen: int) -> Markup:
+    """The paper's Figure 1: a line for each method, in a band from its worst seed to its best."""
+    with _drawing(5) as drawing:
+        axes, others = drawing.figure.subplots(), sorted(name for name in order if name != "amber")
+        for name in order:
+            by_count = comparison[comparison["method"] == name].groupby("n_features")["test_score"]
+            mean, at = by_count.mean(), others.index(name) if name in others else -1
+            colour = AMBER if at < 0 else OTHERS[at % len(OTHERS)]
+            style = (
+                {"linewidth": 3, "zorder": 5}
+                if at < 0
+                else {"linewidth": 1.3, "linestyle": "--" if at >= len(OTHERS) else "-"}
+            )
+            axes.plot(mean, marker="o", markersize=4, color=colour, label=name, gid=f"curve-{name}", **style)
+            axes.fill_between(mean.index, by_count.min(), by_count.max(), color=colour, alpha=0.1, lw=0)
+        _count_axis(axes, int(comparison["n_features"].max()), chosen, f"test {LABELS[metric]}")
+        drawing.figure.legend(loc="outside right upper")
+    return drawing.svg
+
+
+def _count_axis(axes: Any, total: int, chosen: int, label: str) -> None:
+    if total > 20:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if total <= 2000 else (1,)))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{count:,.0f}"))
+    axes.axvline(chosen, color=GREY, linestyle=":", linewidth=1.2)
+    axes.annotate(
+        f"{chosen:,} kept", (chosen, 1.01), xycoords=axes.get_xaxis_transform(), ha="center", va="bottom", color=GREY
+    )
+    axes.set(xlabel="number of features", ylabel=label)
+
+
+def residuals(actual: np.ndarray, predicted: np.ndarray, name: str) -> Markup:
+    with _drawing(3.4) as drawing:
+        left, right = drawing.figure.subplots(1, 2)
+        left.scatter(predicted, actual - predicted, s=9, alpha=0.5, color=INK, linewidths=0, rasterized=True)
+        left.axhline(0, color=AMBER)
+        left.set(xlabel=f"predicted {_short(name)}", ylabel="actual minus predicted")
+        right.hist(actual - predicted, bins=40, color=INK)
+        right.set(xlabel="actual minus predicted", ylabel="rows")
+    return drawing.svg
+
+
+def components(views: dict[str, np.ndarray], y: np.ndarray, classes: Sequence[object]) -> Markup:
+    """The paper's Figure 2: the rows on the first three principal components of each view."""
+    common = (
+        np.argsort(-np.bincount(y), kind="stable")[: min(MOST_COLOURS, len(np.unique(y)))] if classes else np.array([])
+    )
+    palette = {label: matplotlib.colormaps["tab10"](i) for i, label in enumerate(np.sort(common))}
+    colours: Any = (
+        {"c": [palette.get(label, (0.8, 0.8, 0.8, 1)) for label in y]} if classes else {"c": y, "cmap": "viridis"}
+    )
+    with _drawing(4.4) as drawing:
+        for at, (title, x) in enumerate(views.items(), 1):
+            axes: Any = drawing.figure.add_subplot(1, len(views), at, projection="3d")
+            left, size, _ = randomized_svd(x - x.mean(0), min(3, *x.shape), random_state=0)
+            points = np.pad(left * size, ((0, 0), (0, 3 - len(size))))
+            drawn = axes.scatter(*points.T, s=9, alpha=0.7, linewidths=0, depthshade=False, rasterized=True, **colours)
+            axes.set(title=title, xticklabels=[], yticklabels=[], zticklabels=[])
+            for axis, name in zip((axes.xaxis, axes.yaxis, axes.zaxis), ("PC 1", "PC 2", "PC 3"), strict=True):
+                axis.set_label_text(name)
+                axis.labelpad = -12
+        if classes:
+            dots = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in palette.values()]
+            drawing.figure.legend(dots, [f" {_short(classes[label])}" for label in palette], loc="outside right center")
+        else:
+            drawing.figure.colorbar(drawn, ax=drawing.figure.axes, shrink=0.6, label="target")
+    return drawing.svg
+
+
+def _short(label: object) -> str:
+    text = "".join(character if character.isprintable() else " " for character in str(label))
+    return text if len(text) <= 28 else f"{text[:27]}…"

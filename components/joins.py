@@ -1,0 +1,97 @@
+"""The components that share a step out and put it together, and those that end a pipeline."""
+
+from kfp.dsl import Artifact, Dataset, Input, Metrics, Model, Output, PipelineTaskFinalStatus
+
+
+def share_repeats(settings: str) -> list:
+    """The parts to share the repeats out to."""
+    from amber_lib.settings import Settings
+    from amber_lib.steps.parts import parts_for
+
+    return parts_for(Settings.from_json(settings).repeats)
+
+
+def merge_rankings(
+    dataset: Input[Dataset],
+    rankers: Input[list[Model]],
+    parts: Input[list[Artifact]],
+    tracking_uri: str,
+    ranker: Output[Model],
+    ranking: Output[Artifact],
+    experiment: str = "amber",
+) -> list:
+    """Merge the repeats' rankings and choose the count. Returns the parts to share the final models out to."""
+    from pathlib import Path
+
+    from amber_lib import pods
+    from amber_lib.run import run_step
+    from amber_lib.steps.counts import final_counts
+    from amber_lib.steps.parts import parts_for
+
+    with pods.pod(tracking_uri, experiment) as tracking:
+        pods.gather(dataset.path, [part.path for part in rankers], "train_ranker", ranker.path, tracking)
+        ranked = [Path(part.path) for part in parts]
+        run_step("eliminate", [dataset.path, ranker.path], ranking.path, tracking, parts=ranked)
+    return parts_for(len(final_counts(Path(dataset.path), Path(ranking.path))))
+
+
+def gather_models(
+    dataset: Input[Dataset],
+    parts: Input[list[Model]],
+    tracking_uri: str,
+    model: Output[Model],
+    experiment: str = "amber",
+) -> None:
+    """Put the final models into one artifact, and log the chosen one."""
+    from amber_lib import pods
+
+    with pods.pod(tracking_uri, experiment) as tracking:
+        pods.gather(dataset.path, [part.path for part in parts], "train_final", model.path, tracking)
+
+
+def save(
+    dataset: Input[Dataset],
+    ranker: Input[Model],
+    ranking: Input[Artifact],
+    model: Input[Model],
+    report: Input[Artifact],
+    tracking_uri: str,
+    experiment: str = "amber",
+    out: str = "",
+) -> None:
+    """Write the run folder to `out` if there is one, and log whatever an MLflow outage left out."""
+    from amber_lib import pods
+
+    artifacts = {"dataset": dataset, "ranker": ranker, "ranking": ranking, "model": model, "report": report}
+    with pods.pod(tracking_uri, experiment) as tracking:
+        pods.save({name: artifact.path for name, artifact in artifacts.items()}, out, tracking)
+
+
+def publish(
+    dataset: Input[Dataset],
+    ranker: Input[Model],
+    ranking: Input[Artifact],
+    model: Input[Model],
+    tracking_uri: str,
+    comparison: Output[Metrics],
+    experiment: str = "amber",
+) -> str:
+    """Publish the new selection if it earns the change from the one in service. Returns what was done."""
+    from amber_lib.pods import pod
+    from amber_lib.reselection import publishing
+
+    artifacts = {"dataset": dataset, "ranker": ranker, "ranking": ranking, "model": model}
+    with pod(tracking_uri, experiment) as tracking:
+        outcome = publishing.publish({name: artifact.path for name, artifact in artifacts.items()}, tracking)
+    for name, value in outcome.metrics().items():
+        comparison.log_metric(name, value)
+    print(*outcome.lines(), sep="\n")
+    return " ".join(outcome.lines())
+
+
+def end_run(status: PipelineTaskFinalStatus, tracking_uri: str, pipeline_run: str, experiment: str = "amber") -> None:
+    """As an exit handler, give the MLflow run the pipeline's final state, even if a pod was killed."""
+    from amber_lib import pods
+
+    with pods.pod(tracking_uri, experiment, pipeline_run) as tracking:
+        pods.end(tracking, status.state)

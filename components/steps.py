@@ -1,0 +1,108 @@
+"""The five steps."""
+
+from kfp.dsl import HTML, Artifact, Dataset, Input, Metrics, Model, Output
+
+
+def ingest(
+    settings: str,
+    tracking_uri: str,
+    dataset: Output[Dataset],
+    experiment: str = "amber",
+    artifact_location: str = "",
+    pipeline_run: str = "",
+    store: str = "",
+    out: str = "",
+    on_cluster: bool = True,
+) -> bool:
+    """Read, split and normalise a table, and begin an MLflow run.
+
+    Args:
+        settings: JSON with `data`, `target` and any other setting of `amber run`.
+        tracking_uri: The MLflow server.
+        dataset: Normalised train, validation and test Parquet.
+        experiment: The MLflow experiment.
+        artifact_location: Where a new experiment keeps its artifacts.
+        pipeline_run: The id by which `end_run` finds the MLflow run.
+        store: Makes this the start of a re-selection. The result is then false if there is nothing to do.
+        out: A run folder to check now, which `save` writes later.
+        on_cluster: Refuse addresses that would die with the pod.
+    """
+    from pathlib import Path
+
+    from amber_lib import pods
+    from amber_lib.settings import Settings
+
+    with pods.pod(tracking_uri, experiment, pipeline_run, artifact_location) as tracking:
+        parsed = Settings.from_json(settings)
+        if on_cluster:
+            pods.check_for_cluster(tracking, store, out)
+        Path(dataset.path).mkdir(parents=True, exist_ok=True)
+        return pods.begin(parsed, dataset.path, tracking, store, out=out, overwrite=True)
+
+
+def train_ranker(
+    dataset: Input[Dataset], tracking_uri: str, ranker: Output[Model], experiment: str = "amber", part: str = ""
+) -> None:
+    """Train the ranker on all features. With a `part` such as 2/3, do only that share of the repeats."""
+    from amber_lib.pods import pod
+    from amber_lib.run import run_step
+
+    with pod(tracking_uri, experiment) as tracking:
+        run_step("train_ranker", [dataset.path], ranker.path, tracking, part=part or None)
+
+
+def eliminate(
+    dataset: Input[Dataset],
+    ranker: Input[Model],
+    tracking_uri: str,
+    ranking: Output[Artifact],
+    experiment: str = "amber",
+    part: str = "",
+) -> None:
+    """Rank every feature and choose the count. With a `part`, only rank its repeats, for `merge_rankings`."""
+    from amber_lib.pods import pod
+    from amber_lib.run import run_step
+
+    with pod(tracking_uri, experiment) as tracking:
+        run_step("eliminate", [dataset.path, ranker.path], ranking.path, tracking, part=part or None)
+
+
+def train_final(
+    dataset: Input[Dataset],
+    ranking: Input[Artifact],
+    tracking_uri: str,
+    model: Output[Model],
+    experiment: str = "amber",
+    part: str = "",
+) -> None:
+    """Train the final models. With a `part`, do only that share of the counts, for `gather_models`."""
+    from amber_lib.pods import pod
+    from amber_lib.run import run_step
+
+    with pod(tracking_uri, experiment) as tracking:
+        run_step("train_final", [dataset.path, ranking.path], model.path, tracking, part=part or None)
+
+
+def evaluate(
+    dataset: Input[Dataset],
+    ranking: Input[Artifact],
+    model: Input[Model],
+    tracking_uri: str,
+    report: Output[Artifact],
+    metrics: Output[Metrics],
+    page: Output[HTML],
+    experiment: str = "amber",
+) -> None:
+    """Score the test rows. The Kubeflow UI shows `metrics`, and `page` with the score at every feature count."""
+    import shutil
+    from pathlib import Path
+
+    from amber_lib.pods import pod
+    from amber_lib.run import run_step
+    from amber_lib.summary import headline
+
+    with pod(tracking_uri, experiment) as tracking:
+        run_step("evaluate", [dataset.path, ranking.path, model.path], report.path, tracking)
+    shutil.copy(Path(report.path, "report.html"), page.path)
+    for name, value in headline(Path(report.path)).items():
+        metrics.log_metric(name, value)

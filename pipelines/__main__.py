@@ -1,0 +1,137 @@
+"""`python -m pipelines`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from amber_lib.cli.options import (
+    GROUP,
+    Commands,
+    options_of,
+    out_folder,
+    overwrite_option,
+    parse,
+    parse_run,
+    run_options,
+    store_option,
+)
+from amber_lib.data.sources import table_name
+from amber_lib.errors import AmberError
+from amber_lib.pods import check_for_cluster
+from amber_lib.settings import Settings
+from pipelines import api
+from pipelines.cluster import Cluster
+from pipelines.kubeflow import Pipelines
+
+name_option = click.option("--name", metavar="NAME", help="What the cluster calls it.  [default: amber-TABLE-TARGET]")
+cron_option = click.option("--cron", required=True, metavar="'M H D M W'", help="When to run, in five fields and UTC.")
+
+
+@click.group(cls=Commands, context_settings=GROUP)
+def main() -> None:
+    """Run AMBER as a pipeline on Kubeflow or Airflow. With --store, a pipeline is a re-selection."""
+
+
+@main.command("compile")
+@options_of(Cluster)
+@click.option("--out", required=True, type=Path, metavar="DIR", help="Where to write the YAML.")
+def compile_(out: Path, **values: Any) -> None:
+    """Write the YAML of the pipelines and of each component."""
+    for path in Pipelines(parse(Cluster, values)).compile(out):
+        click.echo(f"Wrote {path}.")
+
+
+@main.command()
+@run_options
+@out_folder
+@overwrite_option
+@store_option()
+@click.option("--verbose", is_flag=True, help="Show the runner's and the steps' logs.")
+def local(**values: Any) -> None:
+    """Run the pipeline on this machine, with the options of `amber run`."""
+    from amber_lib.cli.display import show_result
+    from pipelines import local
+
+    settings, tracking, values = parse_run(values)
+    if _store(values):
+        click.echo("\n".join(local.reselect(settings, tracking, values["store"], values["verbose"])))
+    else:
+        show_result(local.select(settings, tracking, values["out"], values["overwrite"], values["verbose"]))
+
+
+@main.command()
+@run_options
+@click.option("--out", metavar="URI", help="A gs:// prefix for the run folder.  [default: only MLflow and Kubeflow]")
+@store_option()
+@options_of(Cluster)
+@options_of(api.Server)
+@name_option
+def submit(**values: Any) -> None:
+    """Start a run on Kubeflow."""
+    click.echo(f"Started run {api.submit(*_request(values))}.")
+
+
+@main.command()
+@run_options
+@cron_option
+@store_option()
+@options_of(Cluster)
+@options_of(api.Server)
+@name_option
+def schedule(cron: str, **values: Any) -> None:
+    """Run on Kubeflow on a schedule. A schedule of the same name is replaced."""
+    created, replaced = api.schedule(*_request(values), cron)
+    click.echo(f"{'Replaced the schedule; it is now' if replaced else 'Created the schedule'} {created}.")
+
+
+@main.command()
+@run_options
+@cron_option
+@click.option("--work", required=True, metavar="URI", help="A gs:// prefix for each run's step directories.")
+@click.option("--out", required=True, metavar="FILE", help="The DAG file to write.")
+@store_option()
+@options_of(Cluster)
+@options_of(api.Server, without=("host",))
+@name_option
+def airflow(cron: str, **values: Any) -> None:
+    """Write an Airflow DAG that runs the steps as Kubernetes pods."""
+    from pipelines.airflow import dag_source, write_dag
+
+    settings, tracking, values = parse_run(values)
+    check_for_cluster(tracking, values["work"], values["store"])
+    cron, name, cluster = " ".join(api.check_cron(cron)), table_name(_name(settings, values)), parse(Cluster, values)
+    pods = {"namespace": values["namespace"], "service_account_name": values["service_account"]}
+    write_dag(
+        Path(values["out"]), dag_source(name, cron, settings, tracking, cluster, values["work"], values["store"], pods)
+    )
+    click.echo(f"Wrote {values['out']}.")
+
+
+def _request(values: dict[str, Any]) -> tuple[api.Server, Any, str, dict[str, str]]:
+    settings, tracking, values = parse_run(values)
+    store, out = _store(values), values.get("out")
+    check_for_cluster(tracking, store, out)
+    pipelines = Pipelines(parse(Cluster, values))
+    parameters = {
+        "settings": settings.as_json(),
+        "tracking_uri": tracking.uri,
+        "experiment": tracking.experiment,
+        "artifact_location": tracking.artifact_location or "",
+    } | ({"store": store} if store else {"out": out or ""})
+    pipeline = pipelines.reselection() if store else pipelines.selection()
+    return parse(api.Server, values), pipeline, _name(settings, values), parameters
+
+
+def _store(values: dict[str, Any]) -> str | None:
+    if values["store"] and values.get("out"):
+        raise AmberError("A re-selection keeps its run folders in the --store. Leave out --out.")
+    return values["store"]
+
+
+def _name(settings: Settings, values: dict[str, Any]) -> str:
+    return values["name"] or f"amber-{table_name(settings.data)}-{table_name(settings.target)}"
+
+
+if __name__ == "__main__":
+    main(prog_name="python -m pipelines")

@@ -1,0 +1,103 @@
+"""An Airflow DAG of the same steps. Each task runs `amber step` in the image, so Airflow needs no AMBER."""
+
+import pprint
+from pathlib import Path
+from typing import Any
+
+from amber_lib.artifacts import replacing
+from amber_lib.errors import AmberError
+from amber_lib.settings import Settings, Tracking
+from amber_lib.steps import PUBLISH, STEPS, UNCHANGED_STATUS
+from pipelines.cluster import KEY_FILE, KEY_FOLDER, Cluster
+
+TRAINING = ("train_ranker", "eliminate", "train_final")
+# A run's id may hold any text, so its folder and its MLflow tag use a safe spelling of it.
+RUN = "{{ dag.dag_id }}-{{ run_id | urlencode | replace('%', '_') | replace('/', '_') }}"
+
+DAG = '''"""AMBER on Kubernetes. Written by `python -m pipelines airflow`; write it again to change it."""
+
+from datetime import UTC, datetime, timedelta
+
+from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
+from airflow.sdk import DAG, chain
+
+TASKS = {tasks}
+
+with DAG(
+    {name!r}, schedule={cron!r}, start_date=datetime(2025, 1, 1, tzinfo=UTC), catchup=False, max_active_runs=1
+) as dag:
+    *steps, fail = (KubernetesPodOperator(retry_delay=timedelta(seconds=30), **task) for task in TASKS)
+    chain(*steps)
+    steps >> fail
+'''
+
+
+def dag_source(
+    name: str,
+    cron: str,
+    settings: Settings,
+    tracking: Tracking,
+    cluster: Cluster,
+    work: str,
+    store: str | None,
+    pod_settings: dict[str, str | None],
+) -> str:
+    """Each run keeps its step directories in a folder below `work`. With a `store` it is a re-selection."""
+    steps = [PUBLISH if store and step.name == "evaluate" else step for step in STEPS.values()]
+    log = [f"--tracking-uri={tracking.uri}", f"--experiment={tracking.experiment}"]
+    log += [f"--artifact-location={tracking.artifact_location}"] if tracking.artifact_location else []
+    log = [_literal(word) for word in log]
+    folder, tasks = f"{_literal(work.rstrip('/'))}/{RUN}", []
+    for step in steps:
+        words = [f"--{directory}={folder}/{directory}" for directory in step.inputs]
+        words += [f"--out={folder}/{step.output}", "--overwrite"] if step.output else []
+        task: dict[str, Any] = {"retries": cluster.retries}
+        if not step.inputs:
+            words += [f"--settings={settings.as_json()}", f"--pipeline-run={RUN}"]
+            words += [_literal(f"--store={store}")] if store else []
+            task["skip_on_exit_code"] = UNCHANGED_STATUS
+        tasks.append(_task(step.name, [*words, *log], cluster, pod_settings) | task)
+    # It catches what a step cannot report itself, such as being killed for its memory.
+    fail = _task("fail", [f"--pipeline-run={RUN}", *log], cluster, pod_settings)
+    tasks.append(fail | {"retries": 0, "trigger_rule": "one_failed"})
+    return DAG.format(name=name, cron=cron, tasks=pprint.pformat(tasks, width=120, sort_dicts=False))
+
+
+def write_dag(path: Path, source: str) -> None:
+    if path.exists() and not path.read_bytes().startswith(DAG.partition("\n")[0].encode()):
+        raise AmberError(f"{path} is not a DAG that AMBER wrote. Choose another --out.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft:  # Airflow may read it at any moment
+        draft.write_text(source, encoding="utf-8")
+
+
+def _task(step: str, words: list[str], cluster: Cluster, pod_settings: dict[str, str | None]) -> dict[str, Any]:
+    container: dict[str, Any] = {
+        "name": "base",
+        "resources": {"requests": {"cpu": cluster.cpu, "memory": cluster.memory}, "limits": {"memory": cluster.memory}},
+        "envFrom": [{"secretRef": {"name": cluster.secret, "optional": True}}],
+    }
+    spec: dict[str, Any] = {"containers": [container]}
+    if cluster.gcp_secret:
+        spec["volumes"] = [{"name": "google", "secret": {"secretName": cluster.gcp_secret}}]
+        container["volumeMounts"] = [{"name": "google", "mountPath": KEY_FOLDER, "readOnly": True}]
+        container["env"] = [{"name": "GOOGLE_APPLICATION_CREDENTIALS", "value": KEY_FILE}]
+    if step in TRAINING:
+        spec["nodeSelector"] = cluster.node_labels
+        if not cluster.cpu_only:
+            container["resources"]["limits"][cluster.gpu_type] = "1"
+            spec["tolerations"] = [cluster.gpu_toleration]
+    return {
+        "task_id": step,
+        "image": cluster.image,
+        "cmds": ["amber", "step", step],
+        "arguments": words,
+        "pod_template_dict": {"apiVersion": "v1", "kind": "Pod", "metadata": {}, "spec": spec},
+        "startup_timeout_seconds": 1200,  # a GPU node may have to start first
+        **{key: value for key, value in pod_settings.items() if value},
+    }
+
+
+def _literal(text: str) -> str:
+    """Text that Jinja and then Kubernetes leave as it is."""
+    return text.replace("$", "$$").replace("{", "{{ '{' }}")

@@ -1,0 +1,96 @@
+"""Runs and schedules on a Kubeflow Pipelines server."""
+
+import os
+import re
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import kfp
+import kfp_server_api
+import urllib3
+from cronsim import CronSim, CronSimError
+
+from amber_lib.errors import AmberError, without_secrets
+from amber_lib.settings import Validated, option
+
+CRON_FIELD = r"[\d*/,-]*([a-z]{3}([,-][a-z]{3})*)?"
+
+
+class Server(Validated):
+    host: str | None = option(None, "URL", "The Kubeflow Pipelines API.  [default: through your kubeconfig]")
+    namespace: str | None = option(None, "NAME", "Your namespace, on a cluster with several users.")
+    service_account: str | None = option(None, "NAME", "The Kubernetes service account of the pods.")
+
+
+def check_cron(cron: str) -> list[str]:
+    """The five fields of an ordinary cron line, with Sunday as 0, since Kubeflow's parser refuses 7."""
+    fields = cron.lower().split()
+    try:
+        if len(fields) != 5 or not all(re.fullmatch(CRON_FIELD, field) for field in fields):
+            raise CronSimError("it must have five plain fields")
+        weekdays = CronSim(cron, datetime.now()).weekdays
+    except CronSimError as error:
+        raise AmberError(f"Bad value {cron!r} for --cron: {error}. For 03:00 on Mondays, give '0 3 * * 1'.") from error
+    if "7" in fields[4]:
+        fields[4] = ",".join(map(str, sorted({int(day) % 7 for day in weekdays})))  # type: ignore[arg-type]
+    return fields
+
+
+def submit(server: Server, pipeline: Any, name: str, parameters: dict[str, str]) -> str:
+    with _session(server, pipeline, name, parameters) as (client, request):
+        return str(client.run_pipeline(**request).run_id)
+
+
+def schedule(server: Server, pipeline: Any, name: str, parameters: dict[str, str], cron: str) -> tuple[str, bool]:
+    """Return the schedule's id, and whether it replaced one.
+
+    The API cannot change a schedule. The new one comes first, so that a failure leaves the old one running.
+    """
+    six_fields = " ".join(["0", *check_cron(cron)])  # Kubeflow starts with seconds, and misreads five fields
+    with _session(server, pipeline, name, parameters) as (client, request):
+        earlier, token = [], ""
+        while True:
+            page = client.list_recurring_runs(token, 100, experiment_id=request["experiment_id"])
+            earlier += [run.recurring_run_id for run in page.recurring_runs or [] if run.display_name == name]
+            if not (token := page.next_page_token):
+                break
+        created = client.create_recurring_run(
+            **request, cron_expression=six_fields, max_concurrency="1", no_catchup=True
+        )
+        for old in earlier:
+            client.delete_recurring_run(old)
+    return created.recurring_run_id, bool(earlier)
+
+
+@contextmanager
+def _session(
+    server: Server, pipeline: Any, name: str, parameters: dict[str, str]
+) -> Iterator[tuple[kfp.Client, dict[str, Any]]]:
+    """A client, and what a request for a run and one for a schedule share."""
+    where = without_secrets(server.host or "the cluster of your kubeconfig")
+    try:
+        with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore", category=FutureWarning):
+            kfp.compiler.Compiler().compile(pipeline, package := str(Path(scratch, "pipeline.yaml")))
+            client = kfp.Client(server.host, existing_token=os.environ.get("KFP_TOKEN"))
+            experiment = client.create_experiment(parameters["experiment"], namespace=server.namespace)
+            yield (
+                client,
+                {
+                    "experiment_id": experiment.experiment_id,
+                    "job_name": name,
+                    "pipeline_package_path": package,
+                    "params": parameters,
+                    "enable_caching": False,
+                    "service_account": server.service_account,
+                },
+            )
+    except kfp_server_api.ApiException as error:
+        hint = " Set KFP_TOKEN, and check --namespace." if error.status in (401, 403) else ""
+        raise AmberError(f"Kubeflow at {where} answered {error.status}: {str(error.body)[:300]}{hint}") from error
+    except (urllib3.exceptions.HTTPError, TimeoutError) as error:
+        raise AmberError(f"Cannot reach Kubeflow at {where}. Check --host.") from error

@@ -1,0 +1,97 @@
+"""The selection and re-selection pipelines."""
+
+from pathlib import Path
+from typing import Any
+
+from kfp import compiler, dsl, kubernetes
+
+import components
+from pipelines.cluster import KEY_FILE, KEY_FOLDER, MLFLOW_SECRET_KEYS, Cluster
+
+RUN_ID = dsl.PIPELINE_JOB_ID_PLACEHOLDER
+
+
+class Pipelines:
+    """Without a cluster, the pipelines are for `kfp.local`, and their pods ask for nothing."""
+
+    def __init__(self, cluster: Cluster | None) -> None:
+        self._cluster = cluster
+        self._components = components.load(cluster.image if cluster else "python")
+
+    def selection(self) -> Any:
+        @dsl.pipeline(name="amber-selection", description="Select features, train a final model and test it.")
+        def selection(  # type: ignore[no-untyped-def]
+            settings: str, tracking_uri: str, out: str = "", experiment: str = "amber", artifact_location: str = ""
+        ):
+            log: dict[str, Any] = {"tracking_uri": tracking_uri, "experiment": experiment}
+            with self._ending(log):
+                ingest = self._ingest(settings=settings, out=out, artifact_location=artifact_location, **log)
+                made = self._select_and_train(settings, ingest, log)
+                scored = {name: made[name] for name in ("dataset", "ranking", "model")}
+                report = self._task("evaluate", **scored, **log).outputs["report"]
+                self._task("save", **made, report=report, out=out, **log)
+
+        return selection
+
+    def reselection(self) -> Any:
+        @dsl.pipeline(name="amber-reselection", description="Select again, and publish if it earns the change.")
+        def reselection(  # type: ignore[no-untyped-def]
+            settings: str, tracking_uri: str, store: str, experiment: str = "amber", artifact_location: str = ""
+        ):
+            log: dict[str, Any] = {"tracking_uri": tracking_uri, "experiment": experiment}
+            with self._ending(log):
+                ingest = self._ingest(settings=settings, store=store, artifact_location=artifact_location, **log)
+                with dsl.If(ingest.outputs["Output"] == True, name="changed"):  # noqa: E712
+                    self._task("publish", **self._select_and_train(settings, ingest, log), **log)
+
+        return reselection
+
+    def compile(self, folder: Path) -> list[Path]:
+        (folder / "components").mkdir(parents=True, exist_ok=True)
+        definitions = {folder / f"{name}.yaml": getattr(self, name)() for name in ("selection", "reselection")}
+        definitions |= {folder / "components" / f"{name}.yaml": made for name, made in vars(self._components).items()}
+        for path, definition in definitions.items():
+            compiler.Compiler().compile(definition, str(path))
+        return list(definitions)
+
+    def _ending(self, log: dict[str, Any]) -> dsl.ExitHandler:
+        return dsl.ExitHandler(self._task("end_run", light=True, pipeline_run=RUN_ID, **log))
+
+    def _ingest(self, **arguments: Any) -> dsl.PipelineTask:
+        return self._task("ingest", pipeline_run=RUN_ID, on_cluster=self._cluster is not None, **arguments)
+
+    def _select_and_train(self, settings: str, ingest: dsl.PipelineTask, log: dict[str, Any]) -> dict[str, Any]:
+        dataset = ingest.outputs["dataset"]
+        given = {"dataset": dataset, **log}
+        # A task of its own, because `kfp.local` loops only over the unnamed output of a task in the same block.
+        repeats = self._task("share_repeats", light=True, settings=settings).after(ingest)
+        with dsl.ParallelFor(repeats.output, name="repeats") as part:
+            ranker = self._task("train_ranker", gpu=True, part=part, **given).outputs["ranker"]
+            ranking = self._task("eliminate", gpu=True, ranker=ranker, part=part, **given).outputs["ranking"]
+        merged = self._task(
+            "merge_rankings", gpu=True, rankers=dsl.Collected(ranker), parts=dsl.Collected(ranking), **given
+        ).outputs
+        with dsl.ParallelFor(merged["Output"], name="counts") as part:
+            model = self._task("train_final", gpu=True, ranking=merged["ranking"], part=part, **given).outputs["model"]
+        model = self._task("gather_models", parts=dsl.Collected(model), **given).outputs["model"]
+        return {"dataset": dataset, "ranker": merged["ranker"], "ranking": merged["ranking"], "model": model}
+
+    def _task(self, name: str, *, gpu: bool = False, light: bool = False, **arguments: Any) -> dsl.PipelineTask:
+        # The cache keys on parameters, so it would answer new data behind an old address with old results.
+        task, cluster = getattr(self._components, name)(**arguments).set_caching_options(False), self._cluster
+        if cluster is None:
+            return task
+        cpu, memory = ("250m", "1Gi") if light else (cluster.cpu, cluster.memory)
+        task.set_cpu_request(cpu).set_memory_request(memory).set_memory_limit(memory)
+        if cluster.retries:
+            task.set_retry(cluster.retries, "30s", policy="Always")  # the default skips a step that exits with an error
+        kubernetes.use_secret_as_env(task, cluster.secret, {key: key for key in MLFLOW_SECRET_KEYS}, optional=True)
+        if cluster.gcp_secret:
+            kubernetes.use_secret_as_volume(task, cluster.gcp_secret, KEY_FOLDER)
+            task.set_env_variable("GOOGLE_APPLICATION_CREDENTIALS", KEY_FILE)
+        for key, value in cluster.node_labels.items() if gpu else ():
+            kubernetes.add_node_selector(task, key, value)
+        if gpu and not cluster.cpu_only:
+            task.set_accelerator_type(cluster.gpu_type).set_accelerator_limit(1)
+            kubernetes.add_toleration(task, **cluster.gpu_toleration)
+        return task

@@ -1,0 +1,78 @@
+"""The real pipelines on this machine, through `kfp.local`."""
+
+import io
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from kfp import local
+
+from amber_lib.errors import AmberError
+from amber_lib.logbook import connect
+from amber_lib.mirror import Location
+from amber_lib.run import run_folder, save_run
+from amber_lib.settings import Settings, Tracking
+from amber_lib.steps import STEPS
+from pipelines.kubeflow import Pipelines
+
+
+def select(settings: Settings, tracking: Tracking, out: Location | None, overwrite: bool, verbose: bool) -> Location:
+    """Leave the run folder that `amber run` would."""
+    with run_folder(settings, out, overwrite) as (location, _, _), tempfile.TemporaryDirectory() as made:
+        _run(Pipelines(None).selection(), settings, tracking, verbose, out=made)
+        save_run({step.output: Path(made, step.output) for step in STEPS.values()}, location, overwrite=overwrite)
+    return location
+
+
+def reselect(settings: Settings, tracking: Tracking, store: str, verbose: bool) -> list[str]:
+    """Return the lines that say what was done."""
+    log = _run(Pipelines(None).reselection(), settings, tracking, verbose, store=store)
+    return re.findall(
+        r"^\s*((?:Published|Kept|Skipped|Came|Went|Would|Note|Comparison|The held-out)\b.*)", log, re.MULTILINE
+    )
+
+
+def _run(pipeline: Any, settings: Settings, tracking: Tracking, verbose: bool, **arguments: str) -> str:
+    connect(tracking)
+    arguments |= {"experiment": tracking.experiment, "artifact_location": tracking.artifact_location or ""}
+    # In the environment, because the runner prints its parameters, and an address may hold a password.
+    with tempfile.TemporaryDirectory() as root, _tracking_at(tracking.uri), _captured(verbose) as log:
+        local.init(local.SubprocessRunner(use_venv=False), root, raise_on_error=True)
+        try:
+            pipeline(settings=settings.as_json(), tracking_uri="", **arguments)
+        except RuntimeError as error:
+            mistake = re.search(r"\bError: (.*)", log.getvalue())
+            raise AmberError(mistake[1] if mistake else f"The pipeline failed:\n{log.getvalue()[-4000:]}") from error
+    return log.getvalue()
+
+
+@contextmanager
+def _tracking_at(uri: str) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ["MLFLOW_TRACKING_URI"] = uri
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+@contextmanager
+def _captured(verbose: bool) -> Iterator[io.StringIO]:
+    terminal = sys.stderr
+
+    class Log(io.StringIO):
+        def write(self, text: str) -> int:
+            if verbose:
+                terminal.write(text)
+            elif started := re.search(r"Executing task \S*?'([\w-]+)'", text):
+                terminal.write(f"{started[1]} ...\n")
+            return super().write(text)
+
+    with redirect_stdout(log := Log()), redirect_stderr(log):
+        yield log

@@ -1,0 +1,132 @@
+"""Loopback servers for what cannot run here: the parts of Cloud Storage that the emulator lacks, and Kubeflow's API."""
+
+import json
+import re
+import threading
+import uuid
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, quote, urlsplit
+
+import kfp_server_api
+import requests
+from google.protobuf import json_format
+from kfp.pipeline_spec import pipeline_spec_pb2
+
+PAGE = 3
+
+
+@contextmanager
+def standing_in(answer):
+    """Serve `answer(method, url, headers, body)`, which returns a status, headers, and bytes or JSON."""
+    lock = threading.Lock()
+
+    class Handler(BaseHTTPRequestHandler):
+        def handle_any(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            with lock:
+                status, headers, content = answer(self.command, self.path, dict(self.headers), body)
+            if not isinstance(content, bytes):
+                headers, content = {"Content-Type": "application/json"}, json.dumps(content).encode()
+            self.send_response(status)
+            for name, value in (headers | {"Content-Length": len(content)}).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_GET = do_POST = do_PUT = do_DELETE = handle_any
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def strict_storage(emulator):
+    """In front of the emulator: pages listings, obeys `ifGenerationMatch`, and refuses two buckets."""
+
+    def answer(method, url, headers, body):
+        path, query = urlsplit(url).path, dict(parse_qsl(urlsplit(url).query))
+        if status := {"forbidden": 403, "unknown-user": 401}.get(re.search(r"/b/([^/]*)|$", path)[1]):
+            return status, {}, {"error": {"code": status, "message": "Caller does not have access"}}
+        if method == "POST" and "ifGenerationMatch" in query:
+            name = quote(json.loads(re.search(rb"\{.*?\}", body)[0])["name"], safe="")
+            found = requests.get(f"{emulator}{path.removeprefix('/upload')}/{name}", timeout=30)
+            if int(found.json()["generation"] if found.ok else 0) != int(query["ifGenerationMatch"]):
+                return 412, {}, {"error": {"code": 412, "message": "Precondition failed"}}
+        reply = requests.request(method, emulator + url, headers=headers, data=body, timeout=30)
+        if method == "GET" and path.endswith("/o") and reply.ok and "delimiter" not in query:
+            items, start = (
+                sorted(reply.json().get("items", []), key=lambda item: item["name"]),
+                int(query.get("pageToken", 0)),
+            )
+            more = {"nextPageToken": str(start + PAGE)} if start + PAGE < len(items) else {}
+            return 200, {}, {"items": items[start : start + PAGE], **more}
+        kept = {name: value for name, value in reply.headers.items() if name.lower() != "content-length"}
+        return reply.status_code, kept, reply.content
+
+    return answer
+
+
+def check_against(value, kind):
+    """Check JSON against the models that Kubeflow generates from its API description."""
+    if plain := {"str": str, "bool": bool, "int": int, "datetime": str, "object": object}.get(kind):
+        assert isinstance(value, plain), f"{value!r} is not a {kind}"
+    elif inner := re.fullmatch(r"list\[(.*)\]|dict[\[(]str, (.*)[\])]", kind):
+        for item in value if inner[1] else value.values():
+            check_against(item, inner[1] or inner[2])
+    elif allowed := getattr(model := getattr(kfp_server_api, kind), "allowable_values", None):
+        assert value in allowed
+    else:
+        kinds = {key: model.openapi_types[name] for name, key in model.attribute_map.items()}
+        for key, item in value.items():
+            check_against(item, kinds[key])
+
+
+class Kubeflow:
+    """Keeps what it is sent, and answers 400 to a request that the API description or the pipeline does not allow."""
+
+    def __init__(self):
+        self.kept, self.tokens = {"experiments": [], "runs": [], "recurringruns": []}, set()
+
+    def __call__(self, method, url, headers, body):
+        self.tokens.add(headers.get("authorization"))
+        query = dict(parse_qsl(urlsplit(url).query))
+        resource, _, wanted = urlsplit(url).path.removeprefix("/apis/v2beta1/").partition("/")
+        if resource == "healthz":
+            return 200, {}, {"multi_user": False}
+        kind, key, plural = {
+            "experiments": ("V2beta1Experiment", "experiment_id", "experiments"),
+            "runs": ("V2beta1Run", "run_id", "runs"),
+            "recurringruns": ("V2beta1RecurringRun", "recurring_run_id", "recurringRuns"),
+        }[resource]
+        kept = self.kept[resource]
+        if method == "GET":
+            start = int(query.get("page_token") or 0)
+            token = str(start + PAGE) if start + PAGE < len(kept) else ""
+            return 200, {}, {plural: kept[start : start + PAGE], "next_page_token": token}
+        if method == "DELETE":
+            kept[:] = [item for item in kept if item[key] != wanted]
+            return 200, {}, {}
+        try:
+            check_against(item := json.loads(body), kind)
+            if resource != "experiments":
+                self._check_pipeline(item)
+        except (AssertionError, KeyError, json_format.ParseError) as error:
+            return 400, {}, {"message": repr(error)}
+        kept.append(item | {key: str(uuid.uuid4())})
+        return 200, {}, kept[-1]
+
+    def _check_pipeline(self, item):
+        assert item["experiment_id"] in [experiment["experiment_id"] for experiment in self.kept["experiments"]]
+        json_format.ParseDict(item["pipeline_spec"]["platform_spec"], pipeline_spec_pb2.PlatformSpec())
+        spec = json_format.ParseDict(item["pipeline_spec"]["pipeline_spec"], pipeline_spec_pb2.PipelineSpec())
+        inputs = spec.root.input_definitions.parameters
+        assert (
+            {name for name in inputs if not inputs[name].is_optional}
+            <= set(item["runtime_config"]["parameters"])
+            <= set(inputs)
+        )
