@@ -72,11 +72,11 @@ def find_manifest(directory: Path) -> Manifest | None:
     return Manifest.model_validate(content)
 
 
-def require(directory: Path, step: str, run: str | None = None, *, whole: bool = True) -> Manifest:
-    """The manifest of an input directory, which must be the finished output of `step`."""
+def require(directory: Path, step: str | None, run: str | None = None, *, whole: bool = True) -> Manifest:
+    """The manifest of an input directory, which must be the finished output of `step`, or of any."""
     manifest = find_manifest(directory)
-    if manifest is None or manifest.step != step or (whole and manifest.part):
-        raise AmberError(f"{directory} is not a finished output of the {step} step. Run that step first.")
+    if manifest is None or step not in (None, manifest.step) or (whole and manifest.part):
+        raise AmberError(f"{directory} is not a finished output of the {step or 'expected'} step. Run that first.")
     if run not in (None, manifest.run):
         raise AmberError(f"{directory} comes from other data or settings than the dataset. Run the {step} step again.")
     if missing := [name for name in manifest.files if not (directory / name).is_file()]:

@@ -24,10 +24,10 @@ def listed(names: Sequence[object], most: int = 8) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str], most: int = 8) -> str:
     """Suggest the closest known name, or else list some."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     if close:
         return f"Did you mean {by_folded[close[0]]!r}?"
-    return f"Choose from {listed(list(by_folded.values()))}."
+    return f"Choose from {listed(list(by_folded.values()), most)}."

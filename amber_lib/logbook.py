@@ -33,7 +33,10 @@ class Logbook:
         self._tracker: Tracker | None = None
         try:
             tracker = connect(tracking)
-            run_id = tracker.open(manifest.mlflow_run_id, f"{table_name(settings.data)} {settings.method}")
+            run_id = tracker.open(
+                manifest.mlflow_run_id,
+                f"{table_name(settings.data)} {'comparison' if settings.methods else settings.method}",
+            )
         except TrackingError as error:
             if starting:
                 raise

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from amber_lib.artifacts import read_json
 from amber_lib.errors import AmberError, TrackingError
 from amber_lib.logbook import Logbook, connect
 from amber_lib.mirror import Location
@@ -16,6 +17,7 @@ from amber_lib.run import run_folder, run_ingest, save_run
 from amber_lib.settings import Settings, Tracking
 from amber_lib.steps import STEPS, parts
 from amber_lib.storage import is_remote
+from amber_lib.summary import TRIALS
 
 logger = logging.getLogger(__name__)
 MLFLOW_STATUS = {"SUCCEEDED": "FINISHED", "CANCELLED": "KILLED", "CANCELED": "KILLED"}
@@ -78,6 +80,16 @@ def save(directories: Mapping[str, str], out: str, tracking: Tracking) -> None:
     logbook = Logbook(tracking, Path(directories["dataset"]), starting=False)
     for step in STEPS.values():
         logbook.log(step.name, Path(directories[step.output]))
+
+
+def conclude(dataset: str, trials: Sequence[str], report: str, out: str, tracking: Tracking) -> None:
+    from amber_lib.steps import conclude as step  # draws, which the other pods need not load
+
+    step.conclude(Path(dataset), [Path(directory) for directory in trials], Path(report))
+    if out:
+        names = {"{}/{method}.{seed}".format(TRIALS, **read_json(Path(path, "trial.json"))): path for path in trials}
+        save_run({"dataset": dataset, "report": report, **names}, out)
+    Logbook(tracking, Path(dataset), starting=False).attempt(lambda tracker: tracker.log_comparison(Path(report)))
 
 
 def end(tracking: Tracking, state: str) -> None:

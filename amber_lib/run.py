@@ -17,7 +17,7 @@ from amber_lib.progress import Watch, unwatched
 from amber_lib.settings import Settings, Tracking
 from amber_lib.steps import STEPS, Step
 from amber_lib.steps.ingest import run_key
-from amber_lib.summary import SELECTED, SUMMARY, write_summary
+from amber_lib.summary import COMPARISON, SELECTED, SUMMARY, TRIALS, write_comparison, write_summary
 
 
 @contextmanager
@@ -44,26 +44,37 @@ def run(
 
     Steps that the folder already holds for the same data and settings are not repeated, unless `overwrite` is set.
     """
-    ingest, *later = STEPS.values()
+    with (
+        ingested_folder(settings, tracking, out, overwrite, watch) as (location, mirror, logbook),
+        logbook.running(last=finish),
+    ):
+        folder = mirror.path
+        for step in list(STEPS.values())[: list(STEPS).index(until) + 1]:
+            if not is_done(folder / step.output, require(folder / "dataset", "ingest").run):
+                _execute(step, [folder / name for name in step.inputs], folder / step.output, watch, overwrite=True)
+            if step.name in ("eliminate", until):
+                write_summary(folder)
+            mirror.push()
+            logbook.log(step.name, folder / step.output)
+    return location
+
+
+@contextmanager
+def ingested_folder(
+    settings: Settings, tracking: Tracking, out: Location | None, overwrite: bool, watch: Watch
+) -> Iterator[tuple[Location, Mirror, Logbook]]:
+    """A run folder that holds this run's dataset and nothing of an earlier run, with its MLflow run open."""
     with run_folder(settings, out, overwrite) as (location, mirror, key):
-        folder, dataset = mirror.path, mirror.path / ingest.output
-        if overwrite or not _is_done(dataset, key):
+        dataset = mirror.path / "dataset"
+        if overwrite or not is_done(dataset, key):
             if find_manifest(dataset):
                 connect(tracking)  # neither a bad address nor bad input may cost the earlier run
-            _execute(ingest, [settings], dataset, watch, overwrite=True)
-            _discard(folder, later)
+            _execute(STEPS["ingest"], [settings], dataset, watch, overwrite=True)
+            _discard_results(mirror.path)
         progress = watch("Open MLflow")
         logbook = Logbook(tracking, dataset, starting=True)
         progress(1)
-        with logbook.running(last=finish):
-            for step in list(STEPS.values())[: list(STEPS).index(until) + 1]:
-                if not _is_done(folder / step.output, require(dataset, "ingest").run):
-                    _execute(step, [folder / name for name in step.inputs], folder / step.output, watch, overwrite=True)
-                if step.name in ("eliminate", until):
-                    write_summary(folder)
-                mirror.push()
-                logbook.log(step.name, folder / step.output)
-    return location
+        yield location, mirror, logbook
 
 
 def run_ingest(
@@ -106,15 +117,14 @@ def save_run(directories: Mapping[str, Location], out: Location, *, overwrite: b
         sources = {name: stack.enter_context(mirrored(location)).path for name, location in directories.items()}
         key, mirror = require(sources["dataset"], "ingest").run, stack.enter_context(mirrored(out))
         _check_folder(mirror.path, key, overwrite)
-        steps = [step for step in STEPS.values() if step.output in sources]
-        manifests = [require(sources[step.output], step.name, key) for step in steps]
-        _discard(mirror.path, list(STEPS.values()))
-        for step, manifest in zip(steps, manifests, strict=True):
-            output = artifacts.Output(mirror.path / step.output, step.name, key, overwrite=True)
-            for name in manifest.files:
-                shutil.copy(sources[step.output] / name, output.file(name))
+        manifests = {name: require(source, None, key) for name, source in sources.items()}
+        _discard_results(mirror.path)
+        for name, manifest in sorted(manifests.items(), key=lambda item: item[0] != "dataset"):
+            output = artifacts.Output(mirror.path / name, manifest.step, key, overwrite=True)
+            for file in manifest.files:
+                shutil.copy(sources[name] / file, output.file(file))
             output.finish_as(manifest)
-        write_summary(mirror.path)
+        (write_summary if "ranking" in sources else write_comparison)(mirror.path)
         mirror.push()
 
 
@@ -125,16 +135,17 @@ def _execute(step: Step, inputs: Sequence[Any], out: Path, watch: Watch, **optio
     progress(1)
 
 
-def _is_done(directory: Path, key: str) -> bool:
+def is_done(directory: Path, key: str) -> bool:
     manifest = find_manifest(directory)
     return manifest is not None and manifest.run == key
 
 
-def _discard(folder: Path, steps: list[Step]) -> None:
-    for name in (SELECTED, SUMMARY):
+def _discard_results(folder: Path) -> None:
+    """All that AMBER wrote there, but the dataset."""
+    for name in (SELECTED, SUMMARY, COMPARISON):
         (folder / name).unlink(missing_ok=True)
-    for step in steps:
-        artifacts.discard(folder / step.output)
+    for directory in [*(folder / step.output for step in STEPS.values() if step.inputs), *folder.glob(f"{TRIALS}/*")]:
+        artifacts.discard(directory)
 
 
 def _check_folder(folder: Path, key: str, overwrite: bool) -> None:
@@ -142,7 +153,8 @@ def _check_folder(folder: Path, key: str, overwrite: bool) -> None:
     ours = find_manifest(dataset) is not None or (dataset / artifacts.UNFINISHED).is_file()
     if folder.exists() and not ours and not artifacts.is_empty(folder):
         raise AmberError(f"{folder} holds other files, which AMBER never overwrites. Choose another --out.")
-    if find_manifest(dataset) and not _is_done(dataset, key) and not overwrite:
+    if find_manifest(dataset) and not is_done(dataset, key) and not overwrite:
         raise AmberError(f"{folder} holds another run. Choose another --out, or replace it with --overwrite.")
     for step in STEPS.values():
-        artifacts.check_writable(folder / step.output, step.name, key, overwrite)
+        manifest = find_manifest(folder / step.output)  # a comparison's report is another step's
+        artifacts.check_writable(folder / step.output, manifest.step if manifest else step.name, key, overwrite)

@@ -30,8 +30,9 @@ class AmberSelector(SelectorMixin, BaseEstimator):
     ----------
     n_features_to_select : int, float or "auto", default="auto"
         A count, a share of the features, or the fewest whose validation loss is as good as the best count's.
-    method : {"amber", "amber-paper", "amber-relevance", "amber-retrain"}, default="amber"
-        The fast engine, or the paper's Algorithm 1 and its variants.
+    method : str, default="amber"
+        The fast engine; the paper's "amber-paper", "amber-relevance" or "amber-retrain"; or another method, such as
+        "cmim". `amber_lib.settings.METHODS` lists them.
     task : {"classification", "regression"}, default=None
         Inferred from y by default.
     tolerance : float, default=None

@@ -14,6 +14,19 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from amber_lib.errors import AmberError, did_you_mean, without_secrets
 
+AMBERS = ("amber", "amber-paper", "amber-relevance", "amber-retrain")
+# Each of the other methods, with its module in `amber_lib.baselines`.
+BASELINES = {
+    **dict.fromkeys(("fisher", "cmim"), "filters"),
+    **dict.fromkeys(("rfs", "pca", "lda", "rfe"), "linear"),
+    **dict.fromkeys(("fqi", "permutation"), "sensitivity"),
+    **dict.fromkeys(("genetic", "annealing"), "search"),
+    **dict.fromkeys(("aefs", "tsfs"), "autoencoders"),
+}
+METHODS = (*AMBERS, *BASELINES)
+CLASSIFICATION_ONLY = ("fisher", "lda")
+CMIM_INPUTS = 20_000  # it keeps a number for every pair
+
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
     """A YAML mapping. Every value is read as text, so that a column called `no` or `010` keeps its name."""
@@ -51,6 +64,18 @@ def _counts(value: Any) -> Any:
     if isinstance(parts, list | tuple) and all(str(part).strip().isdigit() and int(part) > 0 for part in parts):
         return sorted({int(part) for part in parts})
     raise ValueError("give counts such as 5,10,50, or all")
+
+
+def _method(name: Any) -> str:
+    if str(name).strip().lower() not in METHODS:
+        raise ValueError(f"there is no method {name!r}. {did_you_mean(str(name), METHODS, most=len(METHODS))}")
+    return str(name).strip().lower()
+
+
+def _methods(value: Any) -> Any:
+    if value is None or value == "all":
+        return value
+    return list(dict.fromkeys(map(_method, value.split(",") if isinstance(value, str) else value)))
 
 
 def as_list(value: Any) -> Any:
@@ -137,10 +162,8 @@ class Selecting(Spelling):
     feature_groups: Annotated[dict[str, Names], BeforeValidator(_groups)] = option(
         {}, "FILE", "YAML that maps a group's name to columns which stay or leave together."
     )
-    method: Literal["amber", "amber-paper", "amber-relevance", "amber-retrain"] = option(
-        "amber", "NAME", "amber, or the paper's amber-paper, amber-relevance or amber-retrain."
-    )
-    repeats: int = option(1, "N", "Rank with N seeds and merge the rankings.", ge=1, le=100)
+    method: Annotated[str, BeforeValidator(_method)] = option("amber", "NAME", f"One of {', '.join(METHODS)}.")
+    repeats: int = option(1, "N", "Rank with N seeds. A run merges them; a comparison keeps them apart.", ge=1, le=100)
     seed: int = option(0, "N", "Seed of the splits and the training.", ge=0, lt=2**32)
     step: int | None = option(
         None, "N", "Features removed in a round.  [default: 10% for amber, 1 for the paper's methods]", ge=1
@@ -148,6 +171,9 @@ class Selecting(Spelling):
     score_rows: int | None = option(
         None, "N", "Rows that score features in a round.  [default: 2048 for amber, all for the paper's methods]", ge=1
     )
+
+    def chosen_methods(self) -> list[str]:
+        return [self.method]
 
 
 class SplitKey(Validated):
@@ -179,7 +205,11 @@ class Settings(Reading, Selecting):
     counts: Annotated[list[int] | Literal["all"] | None, BeforeValidator(_counts)] = option(
         None, "N,N|all", "More counts at which to train and test a final model.  [default: up to three]"
     )
+    methods: Annotated[list[str] | Literal["all"] | None, BeforeValidator(_methods)] = None  # makes it a comparison
     plan: Plan | None = None
+
+    def chosen_methods(self) -> list[str]:
+        return self.methods if isinstance(self.methods, list) else [] if self.methods else [self.method]
 
     def as_json(self) -> str:
         """Spelled so that Kubeflow, Airflow and Kubernetes find nothing in it to substitute."""

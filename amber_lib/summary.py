@@ -1,13 +1,15 @@
-"""The two files of a run folder that are for people and scripts."""
+"""The files at the top of a run folder, which are for people and scripts."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
-from amber_lib.artifacts import as_lines, find_manifest, read_json, replacing, write_json
+from amber_lib.artifacts import as_lines, find_manifest, read_json, replacing, require, write_json
 from amber_lib.data.dataset import read_description
 from amber_lib.steps import STEPS
 
 SELECTED, SUMMARY = "selected.txt", "summary.json"
+COMPARISON, TRIALS = "comparison.parquet", "trials"
 
 
 def write_summary(folder: Path) -> dict[str, Any]:
@@ -55,3 +57,11 @@ def headline(report: Path) -> dict[str, float]:
     name = f"selected_test_{scores['metric']}"
     values[f"{name}_low"], values[f"{name}_high"] = scores["intervals"][scores["metric"]]
     return values
+
+
+def write_comparison(folder: Path) -> None:
+    """The two files at the top of a comparison's folder."""
+    with replacing(folder / COMPARISON) as draft:
+        shutil.copy(folder / "report" / COMPARISON, draft)
+    run_id = require(folder / "dataset", "ingest").mlflow_run_id
+    write_json(folder / SUMMARY, read_json(folder / "report" / "comparison.json") | {"mlflow_run_id": run_id})

@@ -69,7 +69,7 @@ class Regression:
     loss: str = "squared_error"
 
     def targets(self, y: np.ndarray) -> np.ndarray:
-        return y[:, None].astype(np.float32)
+        return y.reshape(len(y), -1).astype(np.float32)
 
     def row_losses(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.square(outputs[..., 0] - y)

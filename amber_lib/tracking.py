@@ -1,5 +1,6 @@
 """Logs finished steps to MLflow, where a selection is one run and a metric's step is the feature count."""
 
+import copy
 import json
 import os
 import shutil
@@ -68,6 +69,35 @@ class Tracker:
             self._log_values(metrics)
             self._client.log_dict(self._run, dict(outcome), "reselection.json")
             self._client.set_tag(self._run, "amber.reselection", outcome["action"])
+
+    def log_comparison(self, report: Path) -> None:
+        """A child run for each method, with its mean curves, so that selecting the children draws them together."""
+        summary, curves = read_json(report / "comparison.json"), pd.read_parquet(report / "curves.parquet")
+        with self._talking():
+            client, parent = self._client, self._run
+            experiment = client.get_run(parent).info.experiment_id
+            for earlier in client.search_runs([experiment], f"tags.`mlflow.parentRunId` = '{parent}'"):
+                client.delete_run(earlier.info.run_id)  # of a try in which some methods failed
+            for method in reversed(summary["test_score"]):
+                child = copy.copy(self)
+                child._run = client.create_run(
+                    experiment, tags={"mlflow.parentRunId": parent}, run_name=method
+                ).info.run_id
+                own = curves[curves["method"] == method].drop(columns="method")
+                client.log_batch(
+                    child._run, params=[Param("method", method), Param("seeds", str(own.pop("seed").nunique()))]
+                )
+                child._log_curve(own.groupby("n_features").mean())
+                child._log_values(
+                    {
+                        f"selected_test_{summary['metric']}": summary["test_score"][method],
+                        "seconds_to_rank": summary["seconds"][method],
+                    }
+                )
+                client.log_text(child._run, as_lines(summary["selected"][method]), "selected.txt")
+                child.close("FINISHED")
+            for name in ("comparison.parquet", "comparison.json", "report.html"):
+                client.log_artifact(parent, str(report / name))
 
     def serve(self, model_name: str, folder: str) -> bool:
         """Move the alias to the model of a store's folder, and say whether the registry has that model."""

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -21,7 +20,8 @@ from threadpoolctl import threadpool_limits
 from amber_lib import AmberSelector
 from amber_lib.settings import Settings
 from amber_lib.steps.ingest import ingest
-from benchmarks import judges
+from benchmarks import judges, methods
+from benchmarks.measure import report, seconds
 
 MIXED_TABLES = {
     "bank": ("bank-additional.csv", "y", {"sep": ";"}),
@@ -29,16 +29,6 @@ MIXED_TABLES = {
     "adult": ("adult.data", 14, {"header": None, "skipinitialspace": True}),
 }
 folder = click.argument("folder", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
-
-
-def report(**figures: object) -> None:
-    print(json.dumps(figures, default=lambda value: value.tolist()), flush=True)
-
-
-def seconds(work: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
-    work(*arguments)
-    return round(time.perf_counter() - start, 2)
 
 
 @click.group()
@@ -66,12 +56,12 @@ def speed(folder: Path) -> None:
 
 @main.command()
 @folder
-def paper(folder: Path) -> None:
+def runs(folder: Path) -> None:
     """`amber run` on MNIST and Reuters: time, peak memory, and its columns under the paper's final models."""
     keeps = {"mnist": 78, "reuters": 100}
     # All runs come before the judging, because a child's peak memory starts at its parent's.
-    runs = {name: [_run(folder / f"{name}.parquet", keep, seed) for seed in range(3)] for name, keep in keeps.items()}
-    for name, subsets in runs.items():
+    chosen = {name: [_run(folder / f"{name}.parquet", keep, seed) for seed in range(3)] for name, keep in keeps.items()}
+    for name, subsets in chosen.items():
         table = judges.load(folder / f"{name}.parquet")
         columns = [list(map(table.names.index, subset)) for subset in subsets]
         scores = [judges.paper_accuracy(name, table, subset, seed) for seed, subset in enumerate(columns)]
@@ -139,4 +129,6 @@ def width() -> None:
         report(columns=columns, **times)
 
 
+main.add_command(methods.paper)
+main.add_command(methods.baselines)
 main()

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
 
 # The paper's final models: hidden widths, dropout, and whether the inputs are standardised.
-PAPER_MODELS = {"mnist": ([512, 512], 0.2, True), "reuters": ([512], 0.5, False)}
+PAPER_MODELS = {"mnist": ([512, 512], 0.2, True), "reuters": ([512], 0.5, False), "cancer": ([16, 8, 6], 0.0, True)}
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,27 @@ def load(path: Path) -> Table:
     return Table(list(frame.columns), x[train], y[train], x[~train], y[~train])
 
 
+def published(name: str) -> Table:
+    """MNIST or Reuters from Keras's loaders, which download them. Reuters is the presence of its 1,000 commonest words."""
+    import keras
+
+    if name == "mnist":
+        (x, y), (x_test, y_test) = keras.datasets.mnist.load_data()
+        x, x_test = (images.reshape(len(images), -1) for images in (x, x_test))
+    else:
+        (x, y), (x_test, y_test) = keras.datasets.reuters.load_data(num_words=1000)
+        x, x_test = (MultiLabelBinarizer(classes=range(1000)).fit_transform(texts) for texts in (x, x_test))
+    return Table([f"x{j}" for j in range(x.shape[1])], x.astype(np.float32), y, x_test.astype(np.float32), y_test)
+
+
+def cancer(split: int) -> Table:
+    data = load_breast_cancer()
+    x, x_test, y, y_test = train_test_split(
+        data.data, data.target, test_size=0.2, stratify=data.target, random_state=split
+    )
+    return Table(list(data.feature_names), x, y, x_test, y_test)
+
+
 def paper_accuracy(name: str, table: Table, columns: Sequence[int], seed: int) -> float:
     """Test accuracy in percent under the paper's final model, stopped early on a tenth of the training rows."""
     import keras
@@ -46,10 +69,19 @@ def paper_accuracy(name: str, table: Table, columns: Sequence[int], seed: int) -
     layers = [layer for width in widths for layer in (keras.layers.Dense(width, "relu"), keras.layers.Dropout(dropout))]
     model = keras.Sequential([*layers, keras.layers.Dense(int(table.y.max()) + 1)])
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-    model.compile(keras.optimizers.Adam(1e-3), loss, steps_per_execution=32)
+    small = len(x) < 1000
+    model.compile(keras.optimizers.Adam(1e-2 if small else 1e-3), loss, steps_per_execution=32)
     rows = np.random.default_rng(seed).permutation(len(x))
     stop = keras.callbacks.EarlyStopping(patience=5, restore_best_weights=True)
-    model.fit(x[rows], table.y[rows], batch_size=128, epochs=200, validation_split=0.1, verbose=0, callbacks=[stop])
+    model.fit(
+        x[rows],
+        table.y[rows],
+        batch_size=32 if small else 128,
+        epochs=200,
+        validation_split=0.1,
+        verbose=0,
+        callbacks=[stop],
+    )
     return 100 * float((np.argmax(model(x_test), 1) == table.y_test).mean())
 
 

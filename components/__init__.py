@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from kfp import dsl
 
-from components import joins, steps
+from components import comparison, joins, steps
 
 FUNCTIONS = (
     steps.ingest,
@@ -22,6 +22,9 @@ FUNCTIONS = (
     joins.save,
     joins.publish,
     joins.end_run,
+    comparison.share_trials,
+    comparison.trial,
+    comparison.conclude,
 )
 
 

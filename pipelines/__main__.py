@@ -8,6 +8,7 @@ import click
 from amber_lib.cli.options import (
     GROUP,
     Commands,
+    methods_option,
     options_of,
     out_folder,
     overwrite_option,
@@ -24,6 +25,7 @@ from pipelines import api
 from pipelines.cluster import Cluster
 from pipelines.kubeflow import Pipelines
 
+comparing = methods_option(help="Compare these methods, as `amber compare` does.")
 name_option = click.option("--name", metavar="NAME", help="What the cluster calls it.  [default: amber-TABLE-TARGET]")
 cron_option = click.option("--cron", required=True, metavar="'M H D M W'", help="When to run, in five fields and UTC.")
 
@@ -47,6 +49,7 @@ def compile_(out: Path, **values: Any) -> None:
 @out_folder
 @overwrite_option
 @store_option()
+@comparing
 @click.option("--verbose", is_flag=True, help="Show the runner's and the steps' logs.")
 def local(**values: Any) -> None:
     """Run the pipeline on this machine, with the options of `amber run`."""
@@ -64,6 +67,7 @@ def local(**values: Any) -> None:
 @run_options
 @click.option("--out", metavar="URI", help="A gs:// prefix for the run folder.  [default: only MLflow and Kubeflow]")
 @store_option()
+@comparing
 @options_of(Cluster)
 @options_of(api.Server)
 @name_option
@@ -76,6 +80,7 @@ def submit(**values: Any) -> None:
 @run_options
 @cron_option
 @store_option()
+@comparing
 @options_of(Cluster)
 @options_of(api.Server)
 @name_option
@@ -119,13 +124,14 @@ def _request(values: dict[str, Any]) -> tuple[api.Server, Any, str, dict[str, st
         "experiment": tracking.experiment,
         "artifact_location": tracking.artifact_location or "",
     } | ({"store": store} if store else {"out": out or ""})
-    pipeline = pipelines.reselection() if store else pipelines.selection()
-    return parse(api.Server, values), pipeline, _name(settings, values), parameters
+    return parse(api.Server, values), pipelines.for_run(settings, store), _name(settings, values), parameters
 
 
 def _store(values: dict[str, Any]) -> str | None:
     if values["store"] and values.get("out"):
         raise AmberError("A re-selection keeps its run folders in the --store. Leave out --out.")
+    if values["store"] and values["methods"]:
+        raise AmberError("A comparison publishes nothing. Give either --methods or --store.")
     return values["store"]
 
 

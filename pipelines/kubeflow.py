@@ -1,4 +1,4 @@
-"""The selection and re-selection pipelines."""
+"""The selection, re-selection and comparison pipelines."""
 
 from pathlib import Path
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from kfp import compiler, dsl, kubernetes
 
 import components
+from amber_lib.settings import Settings
 from pipelines.cluster import KEY_FILE, KEY_FOLDER, MLFLOW_SECRET_KEYS, Cluster
 
 RUN_ID = dsl.PIPELINE_JOB_ID_PLACEHOLDER
@@ -46,9 +47,32 @@ class Pipelines:
 
         return reselection
 
+    def comparison(self) -> Any:
+        @dsl.pipeline(
+            name="amber-comparison", description="Compare selection methods, with a pod for each method and seed."
+        )
+        def comparison(  # type: ignore[no-untyped-def]
+            settings: str, tracking_uri: str, out: str = "", experiment: str = "amber", artifact_location: str = ""
+        ):
+            log: dict[str, Any] = {"tracking_uri": tracking_uri, "experiment": experiment}
+            with self._ending(log):
+                dataset = self._ingest(settings=settings, out=out, artifact_location=artifact_location, **log).outputs[
+                    "dataset"
+                ]
+                with dsl.ParallelFor(self._task("share_trials", dataset=dataset).output, name="trials") as name:
+                    result = self._task("trial", gpu=True, dataset=dataset, name=name).output
+                self._task("conclude", dataset=dataset, trials=dsl.Collected(result), out=out, **log)
+
+        return comparison
+
+    def for_run(self, settings: Settings, store: str | None) -> Any:
+        return self.reselection() if store else self.comparison() if settings.methods else self.selection()
+
     def compile(self, folder: Path) -> list[Path]:
         (folder / "components").mkdir(parents=True, exist_ok=True)
-        definitions = {folder / f"{name}.yaml": getattr(self, name)() for name in ("selection", "reselection")}
+        definitions = {
+            folder / f"{name}.yaml": getattr(self, name)() for name in ("selection", "reselection", "comparison")
+        }
         definitions |= {folder / "components" / f"{name}.yaml": made for name, made in vars(self._components).items()}
         for path, definition in definitions.items():
             compiler.Compiler().compile(definition, str(path))
@@ -76,9 +100,9 @@ class Pipelines:
         model = self._task("gather_models", parts=dsl.Collected(model), **given).outputs["model"]
         return {"dataset": dataset, "ranker": merged["ranker"], "ranking": merged["ranking"], "model": model}
 
-    def _task(self, name: str, *, gpu: bool = False, light: bool = False, **arguments: Any) -> dsl.PipelineTask:
+    def _task(self, component: str, *, gpu: bool = False, light: bool = False, **arguments: Any) -> dsl.PipelineTask:
         # The cache keys on parameters, so it would answer new data behind an old address with old results.
-        task, cluster = getattr(self._components, name)(**arguments).set_caching_options(False), self._cluster
+        task, cluster = getattr(self._components, component)(**arguments).set_caching_options(False), self._cluster
         if cluster is None:
             return task
         cpu, memory = ("250m", "1Gi") if light else (cluster.cpu, cluster.memory)

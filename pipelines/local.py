@@ -12,20 +12,21 @@ from typing import Any
 
 from kfp import local
 
+from amber_lib.artifacts import MANIFEST
 from amber_lib.errors import AmberError
 from amber_lib.logbook import connect
 from amber_lib.mirror import Location
 from amber_lib.run import run_folder, save_run
 from amber_lib.settings import Settings, Tracking
-from amber_lib.steps import STEPS
 from pipelines.kubeflow import Pipelines
 
 
 def select(settings: Settings, tracking: Tracking, out: Location | None, overwrite: bool, verbose: bool) -> Location:
-    """Leave the run folder that `amber run` would."""
+    """Leave the run folder that `amber run` or `amber compare` would."""
     with run_folder(settings, out, overwrite) as (location, _, _), tempfile.TemporaryDirectory() as made:
-        _run(Pipelines(None).selection(), settings, tracking, verbose, out=made)
-        save_run({step.output: Path(made, step.output) for step in STEPS.values()}, location, overwrite=overwrite)
+        _run(Pipelines(None).for_run(settings, None), settings, tracking, verbose, out=made)
+        directories = [manifest.parent for manifest in Path(made).rglob(MANIFEST)]
+        save_run({path.relative_to(made).as_posix(): path for path in directories}, location, overwrite=overwrite)
     return location
 
 

@@ -8,7 +8,6 @@ import subprocess
 import time
 import urllib.request
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from click.testing import CliRunner
 
 from amber_lib.cli import main
 from amber_lib.data.dataset import read_dataset, read_rows
-from amber_lib.data.rows import Problem, Rows, take
+from amber_lib.data.rows import Problem, Rows
 from amber_lib.settings import Settings
 from amber_lib.steps.ingest import ingest
 
@@ -84,7 +83,7 @@ def history(client, run_id, name):
 
 
 def problem_of(x, y, task, owner=None, held=100):
-    rows = Rows(partial(take, x.astype(np.float32)), np.arange(len(y)), y, np.ones(len(y)), np.arange(len(y)))
+    rows = Rows.of(x.astype(np.float32), y)
     owner = np.arange(x.shape[1]) if owner is None else np.array(owner)
     return Problem(task, rows[np.arange(held, len(y))], rows[np.arange(held)], owner)
 

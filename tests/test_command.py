@@ -221,7 +221,7 @@ def test_a_newer_format_is_refused(finished):
         ("table.csv --target y --keep 0", "'0' for --keep"),
         ("table.csv --target y --keep 120%", "'120%' for --keep"),
         ("table.csv --target y --counts 1,x", "for --counts"),
-        ("table.csv --target y --method best", "'amber-paper'"),
+        ("table.csv --target y --method cmin", "Did you mean 'cmim'"),
         ("table.csv --target y --seed one", "for --seed"),
         ("table.csv --target y --encoding nope", "for --encoding"),
         ("table.csv --target y --feature-groups none.yaml", "cannot read none.yaml"),

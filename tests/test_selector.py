@@ -165,7 +165,7 @@ def test_more_features_than_there_are():
         ({"n_features_to_select": 0}, "0 for n_features_to_select"),
         ({"n_features_to_select": 2.5}, "count such as 50"),
         ({"n_features_to_select": True}, "count such as 50"),
-        ({"method": "ember"}, "'amber-paper'"),
+        ({"method": "ember"}, "Did you mean 'amber'"),
         ({"random_state": -1}, "random_state"),
         ({"ignore": ["x11"]}, "Did you mean 'x1'"),
         ({"ignore": [6]}, "none at position 6"),

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from amber_lib import __version__
 from amber_lib.cli.options import (
     GROUP,
     Commands,
+    methods_option,
     options_of,
     out_folder,
     overwrite_option,
@@ -18,10 +20,13 @@ from amber_lib.cli.options import (
     parse_run,
     run_options,
     store_option,
+    with_config,
 )
 from amber_lib.cli.steps import step
 from amber_lib.errors import AmberError, without_secrets
-from amber_lib.settings import Reading, Tracking
+from amber_lib.settings import Reading, Settings, Tracking
+
+COMPARED = "amber,fisher,cmim,rfs,fqi"
 
 
 @click.group(cls=Commands, context_settings=GROUP)
@@ -72,6 +77,30 @@ def _run_until(last: str, values: dict[str, Any]) -> None:
     with progress_bars() as watch:
         folder = run(settings, tracking, values["out"], until=last, overwrite=values["overwrite"], watch=watch)
     show_result(folder)
+
+
+@main.command()
+@methods_option(help=f"The methods to compare.  [default: {COMPARED}]")
+@partial(run_options, without=("method", "tolerance"))
+@out_folder
+@overwrite_option
+def compare(**values: Any) -> None:
+    """Compare methods on one split, with one kind of final model.
+
+    They are judged at --keep features, by default a tenth. The status is 1 if a method failed; the others are kept.
+
+    \b
+    amber compare data.csv --target churn --methods amber,fisher,cmim --repeats 3
+    """
+    values = with_config(values)
+    settings, tracking = parse(Settings, values | {"methods": values["methods"] or COMPARED}), parse(Tracking, values)
+
+    from amber_lib.cli.display import progress_bars, show_result
+    from amber_lib.compare import compare
+
+    with progress_bars() as watch:
+        folder = compare(settings, tracking, values["out"], overwrite=values["overwrite"], watch=watch)
+    sys.exit(0 if show_result(folder) else 1)
 
 
 @main.command()

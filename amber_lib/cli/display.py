@@ -16,7 +16,7 @@ from amber_lib.artifacts import read_json
 from amber_lib.errors import listed
 from amber_lib.mirror import Location, mirrored
 from amber_lib.progress import Progress, Watch
-from amber_lib.summary import SELECTED, SUMMARY
+from amber_lib.summary import COMPARISON, SELECTED, SUMMARY
 from amber_lib.task import LABELS, shown_number
 
 SHOWN_FEATURES = 10
@@ -40,18 +40,39 @@ def progress_bars() -> Iterator[Watch]:
         yield watch
 
 
-def show_result(location: Location) -> None:
+def show_result(location: Location) -> bool:
+    """Show a run or a comparison, and say whether all of it worked."""
     with mirrored(location) as mirror:
-        _show(mirror.path, str(location).rstrip("/"))
+        summary = read_json(mirror.path / SUMMARY)
+        (_show_comparison if "failed" in summary else _show_run)(mirror.path, str(location).rstrip("/"), summary)
+    return not summary.get("failed")
 
 
-def _show(folder: Path, location: str) -> None:
-    console, summary = Console(highlight=False, markup=False, emoji=False), read_json(folder / SUMMARY)
+def say(text: str, style: str = "") -> None:
+    Console(highlight=False).print(_plain(text), style=style, soft_wrap=True)
+
+
+def _show_comparison(folder: Path, location: str, summary: dict[str, Any]) -> None:
+    say("")
+    say(
+        f"{summary['n_features']:,} of {summary['n_features_total']:,} features by each method ({summary['task']}).",
+        "bold",
+    )
+    table = _table("method", f"test {LABELS[summary['metric']]}", "against the best", "seconds to rank")
+    table.columns[0].justify = table.columns[2].justify = "left"
+    for place, (method, score) in enumerate(summary["test_score"].items()):
+        standing = "best" if not place else "within noise" if method in summary["within_noise"] else "behind"
+        table.add_row(method, shown_number(score), standing, f"{summary['seconds'][method]:.2f}")
+    table.add_row("all features", shown_number(summary["test_score_all_features"]))
+    Console().print(table)
+    for name, error in summary["failed"].items():
+        say(f"{name} failed: {error}", "red")
+    say(f"Saved in {location}: {COMPARISON} has the scores, report/report.html the curves. `amber ui` opens MLflow.")
+
+
+def _show_run(folder: Path, location: str, summary: dict[str, Any]) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
     kept, total = summary["n_features"], summary["n_features_total"]
-
-    def say(text: str, style: str = "") -> None:
-        console.print(_plain(text), style=style, soft_wrap=True)
-
     console.print()
     say(f"Kept {kept:,} of {total:,} features ({summary['task']}, {summary['rows']['train']:,} training rows).", "bold")
     console.print(_features(pd.read_parquet(folder / "ranking" / "ranking.parquet"), kept))

@@ -47,6 +47,9 @@ class Commands(click.Group):
         return list(self.commands)
 
 
+methods_option = partial(click.option, "--methods", metavar="A,B|all")
+
+
 def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
 
@@ -69,11 +72,11 @@ def options_of(model: type[Validated], without: tuple[str, ...] = ()) -> Callabl
     return decorate
 
 
-def run_options(command: Command) -> Command:
+def run_options(command: Command, without: tuple[str, ...] = ()) -> Command:
     """All that describes a run."""
     config = click.option("--config", type=Path, metavar="FILE", help="YAML with any of these settings. Flags win.")
     return click.argument("data", required=False, metavar="DATA")(
-        options_of(Settings)(config(options_of(Tracking)(command)))
+        options_of(Settings, without)(config(options_of(Tracking)(command)))
     )
 
 

@@ -12,9 +12,9 @@ from amber_lib.data.encoding import fit_encoding
 from amber_lib.data.rows import Rows
 from amber_lib.data.split import TEST_SHARE, VALIDATION_SHARE, Splitter, linked
 from amber_lib.data.table import Names, Table
-from amber_lib.data.target import read_target
+from amber_lib.data.target import Target, read_target
 from amber_lib.errors import AmberError, listed
-from amber_lib.settings import Selecting
+from amber_lib.settings import CLASSIFICATION_ONLY, CMIM_INPUTS, Selecting
 
 TRAIN, VALIDATION, TEST = range(3)
 MIN_ROWS = 8
@@ -77,6 +77,7 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
     encoding = fit_encoding(table, features, rows[fit[~held]])
     if len(encoding.constant()) == len(features):
         raise AmberError("There is no usable feature: every column is constant or empty in the training rows.")
+    _check_methods(settings, target, len(encoding.inputs))
     if not classification:
         target.mean, target.scale = float(y[fit[~held]].mean()), float(y[fit[~held]].std()) or 1.0
         y = (y - target.mean) / target.scale
@@ -117,6 +118,18 @@ def checked_weights(weight: np.ndarray, name: str) -> np.ndarray:
     if not weight.any():
         raise AmberError(f"{name} is zero in every row. Give some rows a weight above zero.")
     return weight
+
+
+def _check_methods(settings: Selecting, target: Target, n_inputs: int) -> None:
+    methods = settings.chosen_methods()
+    if target.task_name == "regression" and (unfit := [name for name in methods if name in CLASSIFICATION_ONLY]):
+        raise AmberError(
+            f"The method {listed(unfit)} needs classes, and {target.name!r} is a regression target. Choose another."
+        )
+    if "cmim" in methods and n_inputs > CMIM_INPUTS:
+        raise AmberError(
+            f"The method 'cmim' takes up to {CMIM_INPUTS:,} inputs, and there are {n_inputs:,}. Choose another."
+        )
 
 
 def _checked_groups(group: np.ndarray) -> np.ndarray:

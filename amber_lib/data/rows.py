@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -33,6 +34,12 @@ class Rows:
     unit: np.ndarray
     time: np.ndarray | None = None
 
+    @classmethod
+    def of(cls, x: np.ndarray, y: np.ndarray) -> "Rows":
+        """Independent rows of equal weight."""
+        n = np.arange(len(x))
+        return cls(partial(take, x), n, y, np.ones(len(x)), n)
+
     def __len__(self) -> int:
         return len(self.index)
 
@@ -57,6 +64,14 @@ class Rows:
         edges = self.weight.cumsum()
         points = (np.arange(n) + rng.random()) * (edges[-1] / n)
         return rng.permutation(np.minimum(edges.searchsorted(points), len(self) - 1))
+
+    def mean_and_error(self, values: np.ndarray) -> tuple[float, float]:
+        """The weighted mean of a value for each row, and its standard error, with whole units as the draws."""
+        share = self.weight / self.weight.sum()
+        mean = float(values @ share)
+        return mean, float(
+            np.linalg.norm(np.bincount(np.unique(self.unit, return_inverse=True)[1], share * (values - mean)))
+        )
 
     def at_most(self, n: int, rng: np.random.Generator) -> "Rows":
         return self if len(self) <= n else self[np.sort(rng.choice(len(self), n, replace=False))]

@@ -6,6 +6,7 @@ from amber_lib.elimination.curve import Curve
 
 # With many rows, a difference that nobody would pay a column for is still more than one standard error.
 SLIGHT_SHARE_OF_LOSS, SLIGHT_SHARE_OF_GAIN = 0.015, 0.05
+PAPER_SHARE = 0.1  # the count of a comparison or a search, unless the user gives one
 
 
 def wanted_count(keep: int | float, n_features: int) -> int:

@@ -24,10 +24,20 @@ Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from a change of the in
 
 
 class FastEngine:
-    """`step` and `score_rows` replace the default share of features removed, and of rows scored, in a round."""
+    """`step` and `score_rows` replace the default share of features removed, and of rows scored, in a round.
 
-    def __init__(self, problem: Problem, ranker: Ranker, step: int | None, score_rows: int | None) -> None:
-        self._ranker, self._step, self._score_rows = ranker, step, score_rows or SCORE_ROWS
+    With another method's `given` scores, features leave in their order, and the engine only measures.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        ranker: Ranker,
+        step: int | None,
+        score_rows: int | None,
+        given: np.ndarray | None = None,
+    ) -> None:
+        self._ranker, self._step, self._score_rows, self._given = ranker, step, score_rows or SCORE_ROWS, given
         self._task, self._owner = problem.task, problem.owner
         self._validation = problem.validation.x(np.arange(len(problem.owner)))
         self._linear: LinearAutoencoder | None = None
@@ -44,9 +54,12 @@ class FastEngine:
         features, group = np.unique(self._owner, return_inverse=True)
         # A gradient sees little of a large change in a confident ranker, and the last features make large changes.
         loss = self._exact(x, group) if len(features) <= EXACT_FEATURES else self._estimated(x, group)
-        score = np.where(np.isin(features, candidates), loss(residual, np.arange(len(features))), np.inf)
         count = self._step or int(len(features) * (SHARE if self._linear else WIDE_SHARE))
-        leaving = self._in_turn(score, group, max(1, min(count, len(candidates), len(features) - 1)))
+        count, allowed = max(1, min(count, len(candidates), len(features) - 1)), np.isin(features, candidates)
+        if self._given is None:
+            leaving = self._in_turn(np.where(allowed, loss(residual, np.arange(len(features))), np.inf), group, count)
+        else:
+            leaving = np.lexsort((-features, self._given[features], ~allowed))[:count]
         unexplained, total = (np.bincount(group, np.einsum("ij,ij->j", part, part))[leaving] for part in (residual, x))
         redundancy = np.clip((total - unexplained) / np.maximum(total, 1e-12), 0, 1)
         return Departures(features[leaving], loss(x, leaving), redundancy)

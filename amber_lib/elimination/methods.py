@@ -1,10 +1,14 @@
 """The methods by name. Each trains a ranker on one problem, and makes an engine from a trained one."""
 
+import time
 from functools import cached_property
 
 import numpy as np
 
+from amber_lib.baselines import baseline
+from amber_lib.baselines.study import Study
 from amber_lib.data.rows import Problem
+from amber_lib.elimination.count import PAPER_SHARE, wanted_count
 from amber_lib.elimination.fast import FastEngine
 from amber_lib.elimination.loop import Engine
 from amber_lib.elimination.paper import PaperEngine
@@ -13,7 +17,7 @@ from amber_lib.models.dense import Weights
 from amber_lib.models.ranker import Ranker, train_ranker
 from amber_lib.models.training import Trained, train_autoencoder, train_network
 from amber_lib.progress import Progress
-from amber_lib.settings import Selecting
+from amber_lib.settings import BASELINES, Selecting
 
 
 class Fast:
@@ -30,8 +34,26 @@ class Fast:
         return train_ranker(self.problem, self._batches, rng, progress)
 
     def engine(self, weights: Weights, rng: np.random.Generator) -> Engine:
+        given = self._given(rng)
         ranker = Ranker(weights, self.problem.task, self._batches, rng)
-        return FastEngine(self.problem, ranker, self._settings.step, self._settings.score_rows)
+        return FastEngine(self.problem, ranker, self._settings.step, self._settings.score_rows, given)
+
+    def _given(self, rng: np.random.Generator) -> np.ndarray | None:
+        return None
+
+
+class Other(Fast):
+    """A baseline gives the order, and the fast engine follows it to measure the curve."""
+
+    seconds = 0.0  # of the baseline alone
+
+    def _given(self, rng: np.random.Generator) -> np.ndarray:
+        problem, keep, scorer = self.problem, self._settings.keep, baseline(self._settings.method)
+        count = wanted_count(PAPER_SHARE if isinstance(keep, str) else keep, problem.n_features)
+        start = time.perf_counter()
+        scores = scorer(Study(problem.task, problem.train, problem.owner, count, rng))
+        self.seconds += time.perf_counter() - start
+        return np.nan_to_num(scores, nan=-np.inf)
 
 
 class Paper:
@@ -65,9 +87,7 @@ class Paper:
 
 
 Method = Fast | Paper
-METHODS: dict[str, type[Method]] = {
-    "amber": Fast,
-    "amber-paper": Paper,
-    "amber-relevance": Paper,
-    "amber-retrain": Paper,
-}
+
+
+def method_named(name: str) -> type[Method]:
+    return Fast if name == "amber" else Other if name in BASELINES else Paper

@@ -1,5 +1,6 @@
 """A whole selection: rankers, rankings over seeds and folds, the count, and the table that users read."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from amber_lib.elimination import reasons
 from amber_lib.elimination.count import automatic_count, wanted_count
 from amber_lib.elimination.curve import Curve
 from amber_lib.elimination.loop import Ranking, eliminate
-from amber_lib.elimination.methods import METHODS, Method
+from amber_lib.elimination.methods import Method, Other, method_named
 from amber_lib.models.dense import Weights
 from amber_lib.models.training import Trained
 from amber_lib.progress import Progress, pieces, silent
@@ -56,7 +57,7 @@ class Selector:
         self._cross_validated = (
             settings.keep == "auto" and len(dataset.validation) < SMALL_VALIDATION and not description.given_validation
         )
-        on_all_rows = self._cross_validated and not METHODS[settings.method].stops_early
+        on_all_rows = self._cross_validated and not method_named(settings.method).stops_early
         self._method = self._method_on(
             dataset.train + dataset.validation if on_all_rows else dataset.train, dataset.validation
         )
@@ -95,6 +96,14 @@ class Selector:
             curves.append(self._eliminate(method, ranker, self._rng(FOLD_ELIMINATING, i), next(reports)).curve)
         return self._selection(ranking, Curve.pooled(curves) if curves else ranking.curve, places, bool(curves))
 
+    def timed_select(self, progress: Progress = silent) -> tuple[Selection, float]:
+        """One repeat from start to end, and the seconds that the method itself took to rank."""
+        start = time.perf_counter()
+        ranker = self.train_ranker(0).weights
+        ranking = self.rank(ranker, 0, progress)
+        seconds = self._method.seconds if isinstance(self._method, Other) else time.perf_counter() - start
+        return self.select([ranker], runs=[ranking]), round(seconds, 3)
+
     def _eliminate(
         self,
         method: Method,
@@ -108,9 +117,10 @@ class Selector:
         def standing(count: int) -> np.ndarray:
             return self._standing + (places is not None and (places < count - max(1, count // 10)).mean(0) > 0.5)
 
+        engine = method.engine(ranker, rng)
         # NumPy's idle threads spin, and would take the cores from TensorFlow's between its turns.
         with threadpool_limits(1, "blas"):
-            return eliminate(method.engine(ranker, rng), method.problem, standing, progress)
+            return eliminate(engine, method.problem, standing, progress)
 
     def _selection(self, ranking: Ranking, curve: Curve, places: np.ndarray, cross_validated: bool) -> Selection:
         keep, n, order = self._settings.keep, len(self._names), ranking.order
@@ -160,7 +170,7 @@ class Selector:
         problem = Problem(
             self._dataset.description.target.task, train, validation.at_most(most, self._rng(SAMPLING, 0)), self._owner
         )
-        return METHODS[self._settings.method](problem, self._settings)
+        return method_named(self._settings.method)(problem, self._settings)
 
     def _folds(self) -> list[tuple[Rows, Rows]]:
         rows = self._dataset.train + self._dataset.validation

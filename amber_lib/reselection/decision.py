@@ -60,11 +60,9 @@ def decide(folder: Path, in_service: Version | None) -> Decision:
 
 def verdict(new: np.ndarray, old: np.ndarray, *, held: Rows, smaller: bool) -> tuple[bool, str]:
     """From each row's loss under the two selections."""
-    share = held.weight / held.weight.sum()
-    gain = (old - new) @ share
-    error = np.linalg.norm(np.bincount(np.unique(held.unit, return_inverse=True)[1], share * (old - new - gain)))
+    gain, error = held.mean_and_error(old - new)
     # Two trainings differ slightly even on the same columns, however many rows compare them.
-    slight = SLIGHT_SHARE_OF_LOSS * (old @ share)
+    slight = SLIGHT_SHARE_OF_LOSS * np.average(old, weights=held.weight)
     if gain > max(STANDARD_ERRORS * error, slight):
         return True, "the new one is better beyond noise"
     if smaller and -gain <= max(error, slight):

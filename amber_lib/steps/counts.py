@@ -3,8 +3,24 @@
 from pathlib import Path
 
 from amber_lib.artifacts import read_json
-from amber_lib.data.dataset import read_description
+from amber_lib.data.dataset import Description, read_description
+from amber_lib.elimination.count import PAPER_SHARE, wanted_count
+from amber_lib.settings import Settings
 from amber_lib.steps.ingest import read_settings
+
+APART = 1.25  # nearer counts would tell the same
+COMPARED_SHARES = (0.025, 0.05, 0.1, 0.2, 0.4)
+
+
+def compared_counts(settings: Settings, description: Description) -> tuple[int, list[int]]:
+    """The count that a comparison is judged at, and all that it tests. Every method gets the same."""
+    total = len(description.encoding.features)
+    chosen = max(
+        len(description.always_keep),
+        wanted_count(PAPER_SHARE if isinstance(settings.keep, str) else settings.keep, total),
+    )
+    asked = [wanted_count(share, total) for share in COMPARED_SHARES] if settings.counts is None else settings.counts
+    return chosen, counts_around(asked, chosen, total)
 
 
 def final_counts(dataset: Path, ranking: Path) -> list[int]:
@@ -17,5 +33,9 @@ def counts_around(asked: list[int] | str | None, chosen: int, total: int) -> lis
         return list(range(1, total + 1))
     if asked is None:
         near = [2 * chosen, chosen // 2, round((2 * chosen * total) ** 0.5), (chosen + total) // 2, chosen // 4]
-        asked = [count for count in dict.fromkeys(near) if 0 < count < total and count != chosen][:3]
+        counts = [chosen, total]
+        for count in near:
+            if 0 < count < total and all(max(count / other, other / count) >= APART for other in counts):
+                counts.append(count)
+        asked = counts[:5]
     return sorted({chosen, total, *(min(count, total) for count in asked)})

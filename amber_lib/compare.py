@@ -1,0 +1,49 @@
+"""A comparison of methods in one folder: one ingest, a trial for each method and seed, and their report."""
+
+from pathlib import Path
+
+from amber_lib.artifacts import read_json, require
+from amber_lib.data.dataset import read_description
+from amber_lib.mirror import Location
+from amber_lib.progress import Watch, unwatched
+from amber_lib.run import ingested_folder, is_done
+from amber_lib.settings import CLASSIFICATION_ONLY, METHODS, Settings, Tracking
+from amber_lib.steps.ingest import read_settings
+from amber_lib.summary import TRIALS, write_comparison
+
+
+def compare(
+    settings: Settings,
+    tracking: Tracking,
+    out: Location | None = None,
+    *,
+    overwrite: bool = False,
+    watch: Watch = unwatched,
+) -> Location:
+    """Return the folder. Trials that it already holds are not repeated, unless they failed."""
+    with ingested_folder(settings, tracking, out, overwrite, watch) as (location, mirror, logbook), logbook.running():
+        folder, dataset = mirror.path, mirror.path / "dataset"
+        logbook.log("ingest", dataset)
+
+        from amber_lib.steps.conclude import conclude
+        from amber_lib.steps.trial import Known, trial
+
+        known: Known = {}
+        directories = {name: folder / TRIALS / name for name in trial_names(dataset)}
+        for name, directory in directories.items():
+            if not is_done(directory, require(dataset, "ingest").run) or "error" in read_json(directory / "trial.json"):
+                trial(dataset, name, directory, known=known, progress=watch("{}, seed {}".format(*name.split("."))))
+                mirror.push()
+        conclude(dataset, list(directories.values()), folder / "report")
+        write_comparison(folder)
+        mirror.push()
+        logbook.attempt(lambda tracker: tracker.log_comparison(folder / "report"))
+    return location
+
+
+def trial_names(dataset: Path) -> list[str]:
+    """Such as `cmim.0`. With `all`, the methods that do not fit the task are left out."""
+    settings, task = read_settings(dataset), read_description(dataset).target.task_name
+    fitting = [name for name in METHODS if task == "classification" or name not in CLASSIFICATION_ONLY]
+    methods = fitting if settings.methods == "all" else settings.methods or [settings.method]
+    return [f"{method}.{settings.seed + repeat}" for method in methods for repeat in range(settings.repeats)]
