@@ -7,7 +7,7 @@ from amber_lib.data.dataset import read_description
 from amber_lib.mirror import Location
 from amber_lib.progress import Watch, unwatched
 from amber_lib.run import ingested_folder, is_done
-from amber_lib.settings import CLASSIFICATION_ONLY, METHODS, Settings, Tracking
+from amber_lib.settings import CLASSIFICATION_ONLY, METHOD_SETS, Settings, Tracking
 from amber_lib.steps.ingest import read_settings
 from amber_lib.summary import TRIALS, write_comparison
 
@@ -42,8 +42,13 @@ def compare(
 
 
 def trial_names(dataset: Path) -> list[str]:
-    """Such as `cmim.0`. With `all`, the methods that do not fit the task are left out."""
+    """Such as `cmim.0`. A named set of methods leaves out those that do not fit the task."""
     settings, task = read_settings(dataset), read_description(dataset).target.task_name
-    fitting = [name for name in METHODS if task == "classification" or name not in CLASSIFICATION_ONLY]
-    methods = fitting if settings.methods == "all" else settings.methods or [settings.method]
+    methods = settings.chosen_methods()
+    if isinstance(settings.methods, str):
+        methods = [
+            name
+            for name in METHOD_SETS[settings.methods]
+            if task == "classification" or name not in CLASSIFICATION_ONLY
+        ]
     return [f"{method}.{settings.seed + repeat}" for method in methods for repeat in range(settings.repeats)]

@@ -24,6 +24,7 @@ BASELINES = {
     **dict.fromkeys(("aefs", "tsfs"), "autoencoders"),
 }
 METHODS = (*AMBERS, *BASELINES)
+METHOD_SETS = {"all": METHODS, "paper": ("amber", "fisher", "cmim", "rfs", "fqi")}
 CLASSIFICATION_ONLY = ("fisher", "lda")
 CMIM_INPUTS = 20_000  # it keeps a number for every pair
 
@@ -73,7 +74,7 @@ def _method(name: Any) -> str:
 
 
 def _methods(value: Any) -> Any:
-    if value is None or value == "all":
+    if value in (None, "all", "paper"):
         return value
     return list(dict.fromkeys(map(_method, value.split(",") if isinstance(value, str) else value)))
 
@@ -205,7 +206,9 @@ class Settings(Reading, Selecting):
     counts: Annotated[list[int] | Literal["all"] | None, BeforeValidator(_counts)] = option(
         None, "N,N|all", "More counts at which to train and test a final model.  [default: up to three]"
     )
-    methods: Annotated[list[str] | Literal["all"] | None, BeforeValidator(_methods)] = None  # makes it a comparison
+    methods: Annotated[list[str] | Literal["all", "paper"] | None, BeforeValidator(_methods)] = (
+        None  # makes it a comparison
+    )
     plan: Plan | None = None
 
     def chosen_methods(self) -> list[str]:

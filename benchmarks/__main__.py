@@ -57,28 +57,17 @@ def speed(folder: Path) -> None:
 @main.command()
 @folder
 def runs(folder: Path) -> None:
-    """`amber run` on MNIST and Reuters: time, peak memory, and its columns under the paper's final models."""
-    keeps = {"mnist": 78, "reuters": 100}
-    # All runs come before the judging, because a child's peak memory starts at its parent's.
-    chosen = {name: [_run(folder / f"{name}.parquet", keep, seed) for seed in range(3)] for name, keep in keeps.items()}
-    for name, subsets in chosen.items():
-        table = judges.load(folder / f"{name}.parquet")
-        columns = [list(map(table.names.index, subset)) for subset in subsets]
-        scores = [judges.paper_accuracy(name, table, subset, seed) for seed, subset in enumerate(columns)]
-        report(table=name, keep=keeps[name], paper_model=np.round(scores, 2), mean=round(np.mean(scores), 2))
-
-
-def _run(path: Path, keep: int, seed: int) -> list[str]:
-    words = f"--target label --split-column split --keep {keep} --seed {seed} --out run --tracking-uri sqlite:///m.db"
-    with tempfile.TemporaryDirectory() as home:
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "amber_lib", "run", str(path), *words.split()]
-        process = subprocess.Popen(command, cwd=home, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        peak = os.wait4(process.pid, 0)[2].ru_maxrss * 1024 / 1e9
-        summary = json.loads(Path(home, "run", "summary.json").read_bytes())
-    figures = {key: summary[key] for key in ("test_score", "test_score_all_features", "seconds")}
-    report(table=path.stem, seed=seed, wall=round(time.perf_counter() - start, 1), peak_gb=round(peak, 2), **figures)
-    return summary["selected"]
+    """`amber run` on MNIST and Reuters: time, peak memory and test scores."""
+    for name, keep in (("mnist", 78), ("reuters", 100)):
+        words = f"--target label --split-column split --keep {keep} --out run --tracking-uri sqlite:///mlflow.db"
+        with tempfile.TemporaryDirectory() as home:
+            start = time.perf_counter()
+            command = [sys.executable, "-m", "amber_lib", "run", str(folder / f"{name}.parquet"), *words.split()]
+            process = subprocess.Popen(command, cwd=home, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            peak = os.wait4(process.pid, 0)[2].ru_maxrss * 1024 / 1e9
+            summary = json.loads(Path(home, "run", "summary.json").read_bytes())
+        figures = {key: summary[key] for key in ("test_score", "test_score_all_features", "seconds")}
+        report(table=name, wall=round(time.perf_counter() - start, 1), peak_gb=round(peak, 2), **figures)
 
 
 @main.command()

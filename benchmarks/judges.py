@@ -36,7 +36,7 @@ def load(path: Path) -> Table:
 
 
 def published(name: str) -> Table:
-    """MNIST or Reuters from Keras's loaders, which download them. Reuters is the presence of its 1,000 commonest words."""
+    """MNIST or Reuters, which Keras downloads. Reuters is the presence of its 1,000 commonest words."""
     import keras
 
     if name == "mnist":

@@ -11,12 +11,11 @@ from amber_lib import AmberSelector
 from amber_lib.baselines import baseline
 from amber_lib.baselines.study import Study
 from amber_lib.data.rows import Rows
-from amber_lib.settings import BASELINES
+from amber_lib.settings import BASELINES, METHOD_SETS
 from amber_lib.task import Classification
 from benchmarks import judges
 from benchmarks.measure import report, seconds
 
-COMPARED = ("amber", "fisher", "cmim", "rfs", "fqi")
 VARIANTS = ("amber-paper", "amber-relevance", "amber-retrain")
 KEEP = {"mnist": 78, "reuters": 100, "cancer": 3}
 SHORTCUT = {"step": 50, "score_rows": 1000}  # to the letter, the variants take hours on the large tables
@@ -36,7 +35,7 @@ def paper(folder: Path | None, names: tuple[str, ...]) -> None:
             None if name == "cancer" else judges.load(folder / f"{name}.parquet") if folder else judges.published(name)
         )
         judged: dict[tuple[int, ...], float] = {}
-        for method in (*COMPARED, *VARIANTS):
+        for method in (*METHOD_SETS["paper"], *VARIANTS):
             short = large is not None and method in VARIANTS
             scores, times = [], []
             for seed in range(20 if large is None else 1 if short else 3):

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import settings
 
 from tests.stand_ins import standing_in, strict_storage
-from tests.support import amber, churn_table, free_port, serving
+from tests.support import amber, churn_table, free_port, noise_table, serving
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -41,6 +41,20 @@ def finished(tmp_path_factory, store):
         patch.chdir(home)
         result = amber("run churn.csv --target churn --split-column split --keep 4 --out run --tracking-uri", store)
     return home / "run", home / "churn.csv", result.output
+
+
+@pytest.fixture(scope="session")
+def compared(tmp_path_factory, store):
+    """A comparison on a table where two columns only work together, which a filter cannot see."""
+    home, table = tmp_path_factory.mktemp("compared"), noise_table(1000, 12)
+    table.assign(y=table.x0 * table.x1 > 0).to_parquet(home / "t.parquet")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(home)
+        amber(
+            "compare t.parquet --target y --methods amber,fisher,pca --keep 2 --repeats 2 --out run --tracking-uri",
+            store,
+        )
+    return home / "run"
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
+import mlflow
 import numpy as np
 import pandas as pd
 from click.testing import CliRunner
@@ -80,6 +81,15 @@ def history(client, run_id, name):
     points = client.get_metric_history(run_id, name)
     assert len({point.step for point in points}) == len(points)
     return {point.step: point.value for point in points}
+
+
+def children(store, folder):
+    """The client, and the ids of a comparison's child runs by method."""
+    client = mlflow.MlflowClient(store)
+    parent = client.get_run(summary(folder)["mlflow_run_id"])
+    found = client.search_runs([parent.info.experiment_id], f"tags.mlflow.parentRunId = '{parent.info.run_id}'")
+    assert len({run.info.run_name for run in found}) == len(found)
+    return client, {run.info.run_name: run.info.run_id for run in found}
 
 
 def problem_of(x, y, task, owner=None, held=100):

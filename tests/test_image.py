@@ -14,13 +14,7 @@ import yaml
 from pipelines.__main__ import main
 from tests.support import ROOT, amber, history, simple_table
 
-STEPS = {
-    "ingest": ([], ["dataset"]),
-    "train_ranker": (["dataset"], ["ranker"]),
-    "eliminate": (["dataset", "ranker"], ["ranking"]),
-    "train_final": (["dataset", "ranking"], ["model"]),
-    "evaluate": (["dataset", "ranking", "model"], ["report", "metrics", "page"]),
-}
+STEPS = ("ingest", "train-ranker", "eliminate", "train-final", "evaluate")
 
 
 def buildah(*words):
@@ -49,10 +43,10 @@ def container():
     buildah("rmi", name)
 
 
-def artifacts(names):
+def artifacts(definitions):
     return {
-        name: {"artifacts": [{"name": name, "uri": f"/shared/{name}", "type": {"schemaTitle": "system.Artifact"}}]}
-        for name in names
+        name: {"artifacts": [{"name": name, "uri": f"/shared/{name}", "type": definition["artifactType"]}]}
+        for name, definition in definitions.get("artifacts", {}).items()
     }
 
 
@@ -60,23 +54,26 @@ def artifacts(names):
 def test_the_five_steps_run_inside_the_image(container, bucket, tracking_server, tmp_path):
     bucket.blob("t.parquet").upload_from_string(simple_table().to_parquet())
     amber("compile --image amber:1 --out out", command=main)
-    executors = next(yaml.safe_load_all(Path("out/selection.yaml").read_text()))["deploymentSpec"]["executors"]
+    pipeline = next(yaml.safe_load_all(Path("out/selection.yaml").read_text()))
     (shared := tmp_path / "shared").mkdir()
     shared.chmod(0o777)
     variables = [f"--env={name}={os.environ[name]}" for name in ("STORAGE_EMULATOR_HOST", "NO_GCE_CHECK")]
     inside = ["run", "--isolation=chroot", f"--volume={shared}:/shared", *variables, container, "--"]
     assert buildah(*inside, "id", "-u") == "1000"
 
-    for step, (inputs, outputs) in STEPS.items():
+    for step in STEPS:
+        inputs, outputs = (pipeline["components"][f"comp-{step}"][f"{side}Definitions"] for side in ("input", "output"))
         parameters = {"tracking_uri": tracking_server, "experiment": "image"}
         parameters |= (
-            {} if inputs else {"settings": json.dumps({"data": f"{bucket.uri}/t.parquet", "target": "y", "keep": 2})}
+            {}
+            if step != "ingest"
+            else {"settings": json.dumps({"data": f"{bucket.uri}/t.parquet", "target": "y", "keep": 2})}
         )
         written = {"artifacts": artifacts(outputs), "outputFile": f"/shared/{step}.json"}
         call = json.dumps(
             {"inputs": {"parameterValues": parameters, "artifacts": artifacts(inputs)}, "outputs": written}
         )
-        spec = executors[f"exec-{step.replace('_', '-')}"]["container"]
+        spec = pipeline["deploymentSpec"]["executors"][f"exec-{step}"]["container"]
         buildah(*inside, *spec["command"], *(call if word == "{{$}}" else word for word in spec["args"]))
 
     assert set(json.loads((shared / "ranking/selection.json").read_text())["selected"]) == {"x0", "x1"}

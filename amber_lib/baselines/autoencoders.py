@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from amber_lib.baselines.linear import leading_components
 from amber_lib.baselines.study import Study
 from amber_lib.data.rows import Rows
 from amber_lib.models import dense
@@ -10,43 +11,43 @@ from amber_lib.models.dense import Weights
 from amber_lib.models.optimiser import Optimiser
 from amber_lib.task import Regression
 
-STEPS, RATE, LASSO = 1500, 0.003, 1.5
-WIDEST, TEACHER_WIDTH, STUDENT_WIDTH, CODE = 128, 128, 20, 8
+STEPS, RATE = 1500, 0.005
+AEFS_PENALTY, TEACHER_PENALTY, STUDENT_PENALTY = 0.2, 0.01, 0.02
+TEACHER_WIDTH, STUDENT_WIDTH = 128, 20
 TAUGHT_ROWS = 20_000
 
 
 def aefs(study: Study) -> np.ndarray:
     width = len(study.owner)
-    hidden = int(np.clip(width // 8, 2, WIDEST))
-    return _row_norms(study, _train(study, Batches(study.rows, study.inputs, None), [width, hidden, width], LASSO))
+    shape = [width, _code_width(study), width]
+    return _row_norms(study, _train(study, Batches(study.rows, study.inputs, None), shape, AEFS_PENALTY))
 
 
 def tsfs(study: Study) -> np.ndarray:
     width = len(study.owner)
-    short = int(np.clip(width // 8, 1, CODE))
-    # Two units for each number of the code, since a ReLU passes only one sign.
-    shape = [width, TEACHER_WIDTH, 2 * short, TEACHER_WIDTH, width]
-    teacher = _train(study, Batches(study.rows, study.inputs, None), shape, 0)
+    short = _code_width(study)
+    teacher = _train(
+        study,
+        Batches(study.rows, study.inputs, None),
+        [width, TEACHER_WIDTH, short, TEACHER_WIDTH, width],
+        TEACHER_PENALTY,
+    )
     x, _ = study.sample(TAUGHT_ROWS)
     code = dense.predict(teacher[:4], x)
-    taught, task = Rows.of(x, (code - code.mean(0)) / (code.std() + 1e-6)), Regression(n_outputs=2 * short)
-    return _row_norms(
-        study, _train(study, Batches(taught, study.inputs, task), [width, STUDENT_WIDTH, 2 * short], LASSO)
-    )
+    code = code - code.mean(0)
+    lessons = Batches(Rows.of(x, code / (code.std() + 1e-6)), study.inputs, Regression(n_outputs=short))
+    return _row_norms(study, _train(study, lessons, [width, STUDENT_WIDTH, short], STUDENT_PENALTY))
 
 
-def _train(study: Study, batches: Batches, widths: list[int], lasso: float) -> Weights:
-    # The decay keeps the later layers from making up for a first layer that shrinks as a whole.
-    optimiser = Optimiser(
-        dense.initial_weights(widths, study.rng), "squared_error", decay=0.1, lasso=lasso * _share(widths)
-    )
+def _code_width(study: Study) -> int:
+    """A spare unit would be spent on one column of pure noise, which would then get the largest weights of all."""
+    return len(leading_components(study)[0])
+
+
+def _train(study: Study, batches: Batches, widths: list[int], penalty: float) -> Weights:
+    optimiser = Optimiser(dense.initial_weights(widths, study.rng), "squared_error", penalty=penalty)
     optimiser.train(batches, RATE, STEPS, study.rng)
     return optimiser.weights
-
-
-def _share(widths: list[int]) -> float:
-    """Adam moves an input's weights by the root of their number, and `LASSO` is for the widest layer."""
-    return float(np.sqrt(widths[1] / WIDEST))
 
 
 def _row_norms(study: Study, weights: Weights) -> np.ndarray:

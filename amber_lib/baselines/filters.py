@@ -4,6 +4,8 @@ import numpy as np
 from scipy import special
 
 from amber_lib.baselines.study import Study
+from amber_lib.errors import AmberError
+from amber_lib.settings import CMIM_INPUTS
 
 BINS = 5
 INDICATOR_CELLS = 100_000_000
@@ -21,6 +23,8 @@ def fisher(study: Study) -> np.ndarray:
 
 
 def cmim(study: Study) -> np.ndarray:
+    if len(study.owner) > CMIM_INPUTS:
+        raise AmberError(f"cmim takes up to {CMIM_INPUTS:,} inputs.")
     x, y = study.sample(INDICATOR_CELLS // (BINS * len(study.owner)) + 500)
     labels = y if study.task.name == "classification" else binned(y[:, None])[:, 0]
     # Fewer bins for fewer rows, since a cell of two features and the label should hold several.

@@ -16,7 +16,6 @@ from amber_lib.baselines.study import Study
 MOST_ROWS = 20_000
 GAMMAS = np.array([0.03, 0.1, 0.3, 1.0])  # times the root of the rows, which is how a noise column's pull grows
 MOST_COMPONENTS = 50
-WIDE = 2000
 
 
 def rfs(study: Study) -> np.ndarray:
@@ -66,21 +65,29 @@ def solve_l21(
 
 
 def pca(study: Study) -> np.ndarray:
+    variances, loadings = leading_components(study)
+    return study.by_feature(variances @ np.square(loadings))
+
+
+def leading_components(study: Study) -> tuple[np.ndarray, np.ndarray]:
+    """The variances and loadings of the components above the largest that noise alone would give; at least one."""
     x, _ = study.sample(MOST_ROWS)
     model = PCA(min(MOST_COMPONENTS, *x.shape), random_state=int(study.rng.integers(2**31))).fit(x)
-    # The leading components are those above the largest that noise alone would give.
     edge = x.var(0).mean() * (1 + (x.shape[1] / len(x)) ** 0.5) ** 2
     leading = max(1, int((model.explained_variance_ > edge).sum()))
-    return study.by_feature(model.explained_variance_[:leading] @ np.square(model.components_[:leading]))
+    return model.explained_variance_[:leading], model.components_[:leading]
 
 
 def lda(study: Study) -> np.ndarray:
     x, y = study.sample(MOST_ROWS)
-    # Without shrinkage, a column that barely varies gets a huge weight. It needs a square of the columns, though.
-    model = LinearDiscriminantAnalysis("svd") if x.shape[1] > WIDE else LinearDiscriminantAnalysis("eigen", 0.1)
+    # With more columns than rows, all that matters lies in the span of the rows.
+    span = linalg.svd(x, full_matrices=False)[2].T if x.shape[1] > len(x) else np.eye(x.shape[1], dtype=x.dtype)
+    model = LinearDiscriminantAnalysis(
+        "eigen", 0.1
+    )  # without shrinkage, a column that barely varies gets a huge weight
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about a class of one row
-        shares = model.fit(x.astype(np.float64), y).explained_variance_ratio_
-    return study.by_feature(np.square(model.scalings_[:, : len(shares)]) @ shares)
+        shares = model.fit((x @ span).astype(np.float64), y).explained_variance_ratio_
+    return study.by_feature(np.square(span @ model.scalings_[:, : len(shares)]) @ shares)
 
 
 def rfe(study: Study) -> np.ndarray:

@@ -26,8 +26,6 @@ from amber_lib.cli.steps import step
 from amber_lib.errors import AmberError, without_secrets
 from amber_lib.settings import Reading, Settings, Tracking
 
-COMPARED = "amber,fisher,cmim,rfs,fqi"
-
 
 @click.group(cls=Commands, context_settings=GROUP)
 @click.version_option(__version__, prog_name="amber")
@@ -80,7 +78,7 @@ def _run_until(last: str, values: dict[str, Any]) -> None:
 
 
 @main.command()
-@methods_option(help=f"The methods to compare.  [default: {COMPARED}]")
+@methods_option(help="Any that `amber run --help` lists, or all.  [default: paper, which is amber,fisher,cmim,rfs,fqi]")
 @partial(run_options, without=("method", "tolerance"))
 @out_folder
 @overwrite_option
@@ -93,7 +91,7 @@ def compare(**values: Any) -> None:
     amber compare data.csv --target churn --methods amber,fisher,cmim --repeats 3
     """
     values = with_config(values)
-    settings, tracking = parse(Settings, values | {"methods": values["methods"] or COMPARED}), parse(Tracking, values)
+    settings, tracking = parse(Settings, values | {"methods": values["methods"] or "paper"}), parse(Tracking, values)
 
     from amber_lib.cli.display import progress_bars, show_result
     from amber_lib.compare import compare

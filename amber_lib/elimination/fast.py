@@ -42,6 +42,7 @@ class FastEngine:
         self._validation = problem.validation.x(np.arange(len(problem.owner)))
         self._linear: LinearAutoencoder | None = None
         self._hinged: HingeAutoencoder | None = None
+        self._tune()  # the first training ends differently, which would favour the count of all features
 
     def outputs(self) -> np.ndarray:
         return dense.predict(self._ranker.weights, self._validation)
@@ -80,7 +81,10 @@ class FastEngine:
         self._ranker.remove(gone, kernel)
         keep = np.delete(np.arange(len(self._owner)), gone)
         self._owner, self._validation = self._owner[keep], x.take(keep, 1)
-        self._ranker.tune(NARROW_STEPS if len(keep) <= NARROW_INPUTS else STEPS)
+        self._tune()
+
+    def _tune(self) -> None:
+        self._ranker.tune(NARROW_STEPS if len(self._owner) <= NARROW_INPUTS else STEPS)
 
     def _fit_autoencoders(self) -> None:
         if self._linear is None and len(self._owner) <= LINEAR_INPUTS:

@@ -25,10 +25,16 @@ def lasso_for(n_rows: int, n_inputs: int) -> float:
 
 
 class Optimiser:
-    """Weights and Adam's moments. `active` is 0 for an input whose weights are held at zero."""
+    """Weights and Adam's moments. `active` is 0 for an input whose weights are held at zero.
 
-    def __init__(self, weights: Weights, loss: str, *, decay: float = 0.0, lasso: float = 0.0) -> None:
-        self.weights, self.loss, self.decay, self.lasso = list(weights), loss, decay, lasso
+    The `lasso` acts after Adam, so it silences inputs whose gradient is mostly noise. The `penalty` is part of the
+    loss: L21 on the first layer's weights, and half L2 on the later ones.
+    """
+
+    def __init__(
+        self, weights: Weights, loss: str, *, decay: float = 0.0, lasso: float = 0.0, penalty: float = 0.0
+    ) -> None:
+        self.weights, self.loss, self.decay, self.lasso, self.penalty = list(weights), loss, decay, lasso, penalty
         self.active = np.ones(len(weights[0]), np.float32)
         self._first: Weights = [np.zeros(weight.shape, np.float32) for weight in weights]
         self._second: Weights = list(self._first)
@@ -46,7 +52,7 @@ class Optimiser:
         for x, y, rows in batches.steps(steps, rng):
             state = self.weights, self._first, self._second, mean
             self.weights, self._first, self._second, mean = _descend(
-                state, x, y, rows, schedule[: len(rows)], self.active[:, None], loss=self.loss
+                state, x, y, rows, schedule[: len(rows)], self.active[:, None], loss=self.loss, penalty=self.penalty
             )
             schedule = schedule[len(rows) :]
         self.weights = mean
@@ -62,7 +68,9 @@ class Optimiser:
 
 
 @compiled
-def _descend(state: Any, x: Tensor, y: Tensor, rows: Tensor, schedule: Tensor, active: Tensor, *, loss: str) -> Any:
+def _descend(
+    state: Any, x: Tensor, y: Tensor, rows: Tensor, schedule: Tensor, active: Tensor, *, loss: str, penalty: float
+) -> Any:
     def step(i: Tensor, state: Any) -> Any:
         weights, first, second, mean = state
         rate, keep, shrink, mix = ops.unstack(pick(schedule, i), 4)
@@ -70,11 +78,18 @@ def _descend(state: Any, x: Tensor, y: Tensor, rows: Tensor, schedule: Tensor, a
         outputs, pull_back = vjp(lambda weights: forward(weights, pick(x, batch)), weights)
         # Both losses have the gradient `prediction - target` at the outputs; Adam ignores the constant factor.
         gradients = pull_back((ops.softmax(outputs) if loss == "cross_entropy" else outputs) - pick(y, batch))
+        if penalty:
+            pulls = [weights[0] * _inverse_norms(weights[0]), *weights[2::2]]
+            for layer, pull in enumerate(pulls):
+                gradients[2 * layer] += penalty * ops.cast(ops.shape(batch)[0], "float32") * pull
         first = [BETA1 * m + g for m, g in zip(first, gradients, strict=True)]
         second = [BETA2 * v + g * g for v, g in zip(second, gradients, strict=True)]
         weights = [keep * w - rate * m * ops.rsqrt(v + 1e-8) for w, m, v in zip(weights, first, second, strict=True)]
-        inverse_norm = ops.rsqrt(ops.sum(weights[0] * weights[0], axis=1, keepdims=True) + 1e-20)
-        weights[0] = weights[0] * (active * ops.maximum(1 - shrink * inverse_norm, SHRINK_FLOOR))
+        weights[0] = weights[0] * (active * ops.maximum(1 - shrink * _inverse_norms(weights[0]), SHRINK_FLOOR))
         return weights, first, second, [a + mix * (w - a) for a, w in zip(mean, weights, strict=True)]
 
     return ops.fori_loop(0, ops.shape(rows)[0], step, state)
+
+
+def _inverse_norms(kernel: Tensor) -> Tensor:
+    return ops.rsqrt(ops.sum(kernel * kernel, axis=1, keepdims=True) + 1e-20)
