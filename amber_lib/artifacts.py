@@ -107,6 +107,14 @@ def discard(directory: Path) -> None:
                 path.unlink()
 
 
+def remove(directory: Path) -> None:
+    """Discard a step, and its directory if nothing of the user's is in it."""
+    discard(directory)
+    if directory.is_dir() and [path.name for path in directory.iterdir()] == [UNFINISHED]:
+        (directory / UNFINISHED).unlink()
+        directory.rmdir()
+
+
 class Output:
     """The directory that a step is about to write. Its clock starts here, before the work."""
 

@@ -41,6 +41,7 @@ class Mirror:
                     storage.delete(self._address(name))
             if manifest in files:
                 storage.upload(self.path / manifest, self._address(manifest))
+            if is_step and mark not in files:
                 storage.delete(self._address(mark))
         self._pushed = files
 

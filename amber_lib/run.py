@@ -102,6 +102,7 @@ def run_step(
     with ExitStack() as stack:
         *directories, output = (stack.enter_context(mirrored(location)) for location in (*inputs, out))
         paths = [directory.path for directory in directories]
+        _check_step(STEPS[name], paths, output.path, options)
         logbook = None if options.get("part") else Logbook(tracking, paths[0], starting=False)
         if logbook:
             stack.enter_context(logbook.running(last=name == "evaluate"))
@@ -128,6 +129,14 @@ def save_run(directories: Mapping[str, Location], out: Location, *, overwrite: b
         mirror.push()
 
 
+def _check_step(step: Step, inputs: list[Path], out: Path, options: dict[str, Any]) -> None:
+    """A mistake in the arguments must not mark the MLflow run as failed."""
+    key, writer = require(inputs[0], "ingest").run, {other.output: other.name for other in STEPS.values()}
+    for name, path in zip(step.inputs, inputs, strict=True):
+        require(path, writer[name], key, whole=not options.get("part"))
+    artifacts.check_writable(out, step.name, key, options.get("overwrite", False))
+
+
 def _execute(step: Step, inputs: Sequence[Any], out: Path, watch: Watch, **options: Any) -> None:
     progress = watch(step.label)
     function = getattr(importlib.import_module(f"amber_lib.steps.{step.name}"), step.name)
@@ -145,7 +154,9 @@ def _discard_results(folder: Path) -> None:
     for name in (SELECTED, SUMMARY, COMPARISON):
         (folder / name).unlink(missing_ok=True)
     for directory in [*(folder / step.output for step in STEPS.values() if step.inputs), *folder.glob(f"{TRIALS}/*")]:
-        artifacts.discard(directory)
+        artifacts.remove(directory)
+    if artifacts.is_empty(folder / TRIALS):
+        (folder / TRIALS).rmdir()
 
 
 def _check_folder(folder: Path, key: str, overwrite: bool) -> None:

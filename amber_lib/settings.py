@@ -241,7 +241,7 @@ class Tracking(Validated):
 
     def on_cluster(self) -> Self:
         """Refuse an address that would die with a pod, or show a password to all who can see the pipeline."""
-        uri = self.tracking_uri or ""
+        uri = self.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI", "")
         if not re.match(r"https?://.|databricks", uri):
             given = f"{without_secrets(uri)} is none, and its runs would die with the pod" if uri else "none was given"
             raise AmberError(f"On a cluster, --tracking-uri must be an MLflow server's address; {given}.")

@@ -47,6 +47,12 @@ class Tracker:
         if found is not None and found.lifecycle_stage != "active":
             raise TrackingError(f"The MLflow experiment {found.name!r} was deleted. Restore it, or set --experiment.")
 
+    def runs_page(self) -> str:
+        """Where the UI lists the runs. Its start page is about tracing language models."""
+        with self._talking():
+            found = self._client.get_experiment_by_name(self._experiment)
+        return f"#/experiments{f'/{found.experiment_id}/runs' if found else ''}?workflowType=machine_learning"
+
     def open(self, run_id: str | None, name: str) -> str:
         """Go on with the run `run_id` or the pipeline's, if this store has it, or else start one. Return its id."""
         with self._talking():
@@ -164,7 +170,6 @@ class Tracker:
 
     def _experiment_id(self) -> str:
         if self._client.get_experiment_by_name(self._experiment) is None:
-            # Without this tag, the UI opens on its pages for tracing language models.
             tags = {"mlflow.experimentKind": "custom_model_development"}
             with _unless_it_exists():
                 self._client.create_experiment(self._experiment, self._tracking.artifact_location, tags)

@@ -107,6 +107,12 @@ def test_no_header(clean):
     assert content("table.data", no_header=True) == {f"c{j}": column for j, column in enumerate(clean.values(), 1)}
 
 
+@pytest.mark.parametrize("title", ["Sales, March", "Saved,2024-03-01,", "Sales, March\n\nBy, Ann"])
+def test_a_title_that_is_nearly_as_wide_as_the_table(title):
+    Path("narrow.csv").write_text(f"{title}\na,b,c\n" + "1,2,x\n" * 9)
+    assert read_table("narrow.csv", Reading()).to_dict("list") == {"a": ["1"] * 9, "b": ["2"] * 9, "c": ["x"] * 9}
+
+
 def test_row_names_without_a_header_cell():
     Path("r.tsv").write_text("a\tb\nr1\t1\t2\nr2\t3\t4\n")
     assert read_table("r.tsv", Reading()).to_dict("list") == {"c1": ["r1", "r2"], "a": ["1", "3"], "b": ["2", "4"]}

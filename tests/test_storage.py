@@ -55,7 +55,7 @@ def test_a_run_folder_in_a_bucket(bucket):
     assert "other files" in amber(f"select {data} --target y --overwrite --out {bucket.uri}/mine", status=2).output
     assert names(bucket, "mine/") == {"notes.txt"}
     amber(f"select {data} --target y --keep 1 --out {run} --overwrite")
-    assert names(bucket, "run/model/") <= {"unfinished"}
+    assert not names(bucket, "run/model/")
     assert bucket.blob("run/selected.txt").download_as_text() in ("x0\n", "x1\n")
 
 

@@ -14,21 +14,22 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from amber_lib.baselines.study import Study
 
 MOST_ROWS = 20_000
-GAMMAS = np.array([0.03, 0.1, 0.3, 1.0])  # times the root of the rows, which is how a noise column's pull grows
+GAMMAS = np.array([0.1, 0.3, 1, 3, 9])  # times the root of the rows, which is how a noise column's pull grows
 MOST_COMPONENTS = 50
 
 
 def rfs(study: Study) -> np.ndarray:
     task, problem = study.task, study.problem
     (x, y), (held_x, held_y) = (study.sample(MOST_ROWS, rows) for rows in (problem.train, problem.validation))
-    targets, best, fit = task.targets(y), None, None
+    targets, fit, tried = task.targets(y), None, []
     for gamma in GAMMAS * len(x) ** 0.5:
         fit = solve_l21(x, targets, gamma, start=fit)
-        score = task.scores(held_x @ fit[0] + fit[1], held_y, np.ones(len(held_y)))[task.metric]
-        if best is None or score >= best[0]:
-            best = score, fit[0]
-    assert best is not None
-    return study.by_feature(np.linalg.norm(best[1], axis=1))
+        scores = study.by_feature(np.linalg.norm(fit[0], axis=1))
+        # Judged by its best features alone: the whole model would favour a small gamma, which ranks poorly.
+        kept = np.isin(study.owner, np.argsort(-scores, kind="stable")[: study.count])
+        outputs = Ridge().fit(x[:, kept], targets).predict(held_x[:, kept]).reshape(len(held_x), -1)
+        tried.append((float(task.scores(outputs, held_y, np.ones(len(held_y)))[task.metric]), scores))
+    return max(reversed(tried), key=lambda result: result[0])[1]
 
 
 def solve_l21(

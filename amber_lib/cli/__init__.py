@@ -1,6 +1,7 @@
 """The `amber` command. Each subcommand imports what it needs, so that help and mistakes answer at once."""
 
 import os
+import socket
 import sys
 from functools import partial
 from pathlib import Path
@@ -152,7 +153,7 @@ def rollback(store: str, to: int | None, **values: Any) -> None:
 
 
 @main.command()
-@options_of(Tracking, without=("experiment", "artifact_location"))
+@options_of(Tracking, without=("artifact_location",))
 @click.option("--port", default=5000, show_default=True, type=click.IntRange(1, 65535), help="The port on 127.0.0.1.")
 def ui(port: int, **values: Any) -> None:
     """Show the runs and their curves in MLflow."""
@@ -163,16 +164,23 @@ def ui(port: int, **values: Any) -> None:
         )
     if tracking.uri.startswith("sqlite:///") and not Path(tracking.uri.removeprefix("sqlite:///")).exists():
         raise AmberError(f"There are no runs in {tracking.uri}. Start `amber ui` in the folder where you ran AMBER.")
-    click.echo(f"MLflow is starting at http://127.0.0.1:{port}. Stop it with Ctrl-C.")
+    with socket.socket() as probe:
+        if probe.connect_ex(("127.0.0.1", port)) == 0:
+            raise AmberError(f"Port {port} is in use. Choose another --port.")
+
+    from amber_lib.logbook import connect
+
+    click.echo(f"MLflow is starting at http://127.0.0.1:{port}/{connect(tracking).runs_page()}\nStop it with Ctrl-C.")
     # In the environment, where a process list does not show a password.
     quiet = {
         "MLFLOW_DISABLE_TELEMETRY": "true",
         "MLFLOW_LOGGING_LEVEL": "ERROR",
+        "PYTHONWARNINGS": "ignore",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     environment = quiet | dict(os.environ) | {"MLFLOW_BACKEND_STORE_URI": tracking.uri}
     server = ["-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    os.execve(sys.executable, [sys.executable, *server, "--uvicorn-opts", "--log-level warning"], environment)
+    os.execve(sys.executable, [sys.executable, *server, "--uvicorn-opts", "--log-level critical"], environment)
 
 
 main.add_command(step)

@@ -1,5 +1,6 @@
 """Where the table is in a grid of cells, for text files and workbooks alike."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -33,6 +34,7 @@ class Layout:
         top = next(i for i, n in enumerate(filled) if n >= least)
         if no_header:
             return cls(top, width, [])
+        top = _below_title(head, filled, top, fullest)
         header = [" ".join(cell.split()) for cell in head[top]]
         while len(header) > width and not header[-1]:
             header.pop()
@@ -68,3 +70,11 @@ class Layout:
 
 def _is_blank(column: pd.Series) -> pd.Series:
     return column.fillna("").str.strip() == ""
+
+
+def _below_title(head: list[list[str]], filled: list[int], top: int, fullest: int) -> int:
+    """Above a narrow table a title can be nearly as full, but then comes a full row of words, and rows with numbers."""
+    rows = [i for i in range(top, len(head)) if filled[i]]
+    full = next(at for at, i in enumerate(rows) if filled[i] >= fullest)
+    has_number = [any(re.fullmatch(r"\s*[+-]?[\d.,]+\s*", cell) for cell in head[i]) for i in rows[full : full + 10]]
+    return rows[full] if full < 5 and len(has_number) > 1 and not has_number[0] and all(has_number[1:]) else top

@@ -4,7 +4,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import keras
 import tensorflow as tf
+
+from amber_lib.errors import AmberError
+
+if keras.backend.backend() != "tensorflow":
+    raise AmberError(f"Keras is set to the {keras.backend.backend()} backend. Set KERAS_BACKEND=tensorflow.")
 
 Tensor = Any
 

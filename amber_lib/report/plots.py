@@ -82,7 +82,9 @@ def methods(comparison: pd.DataFrame, order: Sequence[str], metric: str, chosen:
                 else {"linewidth": 1.3, "linestyle": "--" if at >= len(OTHERS) else "-"}
             )
             axes.plot(mean, marker="o", markersize=4, color=colour, label=name, gid=f"curve-{name}", **style)
-            axes.fill_between(mean.index, by_count.min(), by_count.max(), color=colour, alpha=0.1, lw=0)
+            axes.fill_between(
+                mean.index, by_count.min(), by_count.max(), color=colour, alpha=0.5 / (len(order) + 2), lw=0
+            )
         _count_axis(axes, int(comparison["n_features"].max()), chosen, f"test {LABELS[metric]}")
         drawing.figure.legend(loc="outside right upper")
     return drawing.svg
