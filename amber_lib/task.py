@@ -90,13 +90,9 @@ Task = Classification | Regression
 
 
 def shown_number(value: float) -> str:
-    return (
-        f"{value:,.0f}"
-        if abs(value) >= 1000
-        else f"{value:.4g}"
-        if abs(value) >= 10 or 0 < abs(value) < 1e-4
-        else f"{value:.4f}"
-    )
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.4g}" if abs(value) >= 10 or 0 < value < 1e-3 else f"{value:z.4f}"
 
 
 def roc_auc(score: np.ndarray, positive: np.ndarray, weight: np.ndarray) -> np.ndarray:

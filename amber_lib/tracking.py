@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
 
 import mlflow
 import pandas as pd
+from filelock import FileLock
 from mlflow.entities import LoggedModelOutput, Metric, Param
 from mlflow.exceptions import MlflowException
 
@@ -41,7 +42,9 @@ class Tracker:
 
     def __init__(self, tracking: Tracking) -> None:
         self._tracking, self._uri, self._experiment, self._run = tracking, tracking.uri, tracking.experiment, ""
-        with self._talking():
+        # Two processes that make one SQLite store at once can leave it half migrated.
+        database = self._uri.removeprefix("sqlite:///").partition("?")[0]
+        with self._talking(), FileLock(f"{database}.lock") if self._uri.startswith("sqlite:///") else nullcontext():
             self._client = mlflow.MlflowClient(self._uri, registry_uri=self._uri)
             found = self._client.get_experiment_by_name(self._experiment)
         if found is not None and found.lifecycle_stage != "active":
@@ -85,23 +88,10 @@ class Tracker:
             for earlier in client.search_runs([experiment], f"tags.`mlflow.parentRunId` = '{parent}'"):
                 client.delete_run(earlier.info.run_id)  # of a try in which some methods failed
             for method in reversed(summary["test_score"]):
+                run = client.create_run(experiment, tags={"mlflow.parentRunId": parent}, run_name=method)
                 child = copy.copy(self)
-                child._run = client.create_run(
-                    experiment, tags={"mlflow.parentRunId": parent}, run_name=method
-                ).info.run_id
-                own = curves[curves["method"] == method].drop(columns="method")
-                client.log_batch(
-                    child._run, params=[Param("method", method), Param("seeds", str(own.pop("seed").nunique()))]
-                )
-                child._log_curve(own.groupby("n_features").mean())
-                child._log_values(
-                    {
-                        f"selected_test_{summary['metric']}": summary["test_score"][method],
-                        "seconds_to_rank": summary["seconds"][method],
-                    }
-                )
-                client.log_text(child._run, as_lines(summary["selected"][method]), "selected.txt")
-                child.close("FINISHED")
+                child._run = run.info.run_id
+                child._log_method(method, curves[curves["method"] == method].drop(columns="method"), summary)
             for name in ("comparison.parquet", "comparison.json", "report.html"):
                 client.log_artifact(parent, str(report / name))
 
@@ -183,9 +173,9 @@ class Tracker:
             "n_features_total": len(description.encoding.features),
             **{f"{side}_rows": n for side, n in description.rows.items()},
         }
-        # MLflow cuts a parameter at 6,000 characters, so the whole settings are an artifact too.
         params.pop("plan", None)  # differs when a pipeline's first step is retried, and a parameter cannot change
         texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in params.items()}
+        # MLflow cuts a parameter at 6,000 characters, so the whole settings are an artifact too.
         self._client.log_batch(self._run, params=[Param(name, text[:6000]) for name, text in texts.items()])
         self._client.log_dict(self._run, source["settings"], "settings.json")
 
@@ -232,6 +222,14 @@ class Tracker:
         self._log_values(headline(directory))
         for name in ("curve.parquet", "report.html"):
             self._client.log_artifact(self._run, str(directory / name))
+
+    def _log_method(self, method: str, curves: pd.DataFrame, summary: Mapping[str, Any]) -> None:
+        seeds, score, seconds = curves.pop("seed").nunique(), summary["test_score"][method], summary["seconds"][method]
+        self._client.log_batch(self._run, params=[Param("method", method), Param("seeds", str(seeds))])
+        self._log_curve(curves.groupby("n_features").mean())
+        self._log_values({f"selected_test_{summary['metric']}": score, "seconds_to_rank": seconds})
+        self._client.log_text(self._run, as_lines(summary["selected"][method]), "selected.txt")
+        self.close("FINISHED")
 
     def _log_curve(self, curve: pd.DataFrame) -> None:
         now = int(time.time() * 1000)

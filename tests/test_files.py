@@ -107,7 +107,9 @@ def test_no_header(clean):
     assert content("table.data", no_header=True) == {f"c{j}": column for j, column in enumerate(clean.values(), 1)}
 
 
-@pytest.mark.parametrize("title", ["Sales, March", "Saved,2024-03-01,", "Sales, March\n\nBy, Ann"])
+@pytest.mark.parametrize(
+    "title", ["Sales, March", "Saved,2024-03-01,", "# by x, y, z\n# v2", "Sales, March\n\nBy, Ann"]
+)
 def test_a_title_that_is_nearly_as_wide_as_the_table(title):
     Path("narrow.csv").write_text(f"{title}\na,b,c\n" + "1,2,x\n" * 9)
     assert read_table("narrow.csv", Reading()).to_dict("list") == {"a": ["1"] * 9, "b": ["2"] * 9, "c": ["x"] * 9}
@@ -122,6 +124,7 @@ def test_row_names_without_a_header_cell():
     ("name", "data", "message"),
     [
         ("cut.csv", CLEAN.encode()[:-25], "row 61 has .* cut off"),
+        ("label.csv", CLEAN.encode()[:-3], "ends in 'tra', so it seems to be cut off"),
         ("cut.csv.gz", gzip.compress(CLEAN.encode())[:-30], "cut off"),
         ("cut.parquet", FRAME.to_parquet()[:-30], "cut off"),
         ("cut.xlsx", b"PK\x03\x04", "cut off"),

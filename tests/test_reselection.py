@@ -120,6 +120,21 @@ def test_an_overtaken_run_yields(place, monkeypatch):
     assert [str(i) for i in np.flatnonzero(won)] == [Store(place).read()[0].reason]
 
 
+def test_two_processes_at_once_leave_a_whole_store():
+    runs = []
+    for name, signal in (("a", ("x0", "x1")), ("b", ("x4", "x5"))):
+        drifting_table(600, signal).to_parquet(f"{name}.parquet")
+        words = (
+            f"-m amber_lib reselect {name}.parquet --target y --keep 2 --store store --tracking-uri sqlite:///new.db"
+        )
+        runs.append(subprocess.Popen([sys.executable, *words.split()], stdout=subprocess.PIPE, text=True))
+    printed = "".join(run.communicate()[0] for run in runs)
+    assert [run.returncode for run in runs] == [0, 0]
+    current = Store("store").read()[0]
+    assert current.version == len(current.history) == printed.count("Published")
+    assert Path("store", current.folder, "selected.txt").read_text().split() == current.selected
+
+
 def test_the_alias_catches_up_after_an_outage(monkeypatch, caplog):
     def down(*_):
         raise TrackingError("MLflow is down")

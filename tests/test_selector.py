@@ -61,7 +61,10 @@ def test_a_mixed_frame_transforms_to_a_frame_or_an_array():
 def test_equal_values_of_any_type_give_one_ranking():
     x = (X * 10).round().astype(int)
     expected = AmberSelector(2).fit(x, Y).features_
-    forms = [x.astype(dtype) for dtype in ("float32", "float64", "int16", "Int64", "int32[pyarrow]", "str", object)]
+    forms = [
+        x.astype(dtype)
+        for dtype in ("float32", "float64", "int16", "Int64", "int32[pyarrow]", "Sparse[int]", "str", object)
+    ]
     for form in [*forms, x.to_numpy(), sparse.csc_array(x.to_numpy())]:
         pd.testing.assert_frame_equal(AmberSelector(2).fit(form, Y).features_, expected)
 

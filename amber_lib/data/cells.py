@@ -16,6 +16,7 @@ NUMBER = {
     "comma": r"[+-]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)(e[+-]?\d+)?",
 }
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+TIME_OF_DAY = r"\d\d?:[0-5]\d(:[0-5]\d(\.\d+)?)?"
 CLOCK = r"(,?[ t]+\d\d?:\d\d.*)?"
 NUMERIC_DATE = r"(\d\d?)([-/.])(\d\d?)[-/.](\d\d|\d{4})" + CLOCK
 OTHER_DATE = (
@@ -49,8 +50,12 @@ def filled(texts: pd.Series) -> pd.Series:
 
 
 def bare_numbers(texts: pd.Series) -> pd.Series:
-    """Without currency signs and the spaces that group digits; `(5)` is -5 and `true` is 1."""
+    """Without currency signs, a shared unit, or spaces between digits. `(5)` is -5, `true` 1 and `1:30` 5400."""
     texts = texts.replace({"true": "1", "false": "0"}).str.replace("\u2212", "-")
+    if len(texts) and texts.str.fullmatch(TIME_OF_DAY).all():
+        return pd.to_timedelta(texts.str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True)).dt.total_seconds().astype("str")
+    if len(texts) and (unit := re.fullmatch(r"[-+\d.,]*\d( ?[a-z°µ][a-z°µ/²³]{0,6})", texts.iloc[0])):
+        texts = texts.str.removesuffix(unit[1]) if texts.str.endswith(unit[1]).all() else texts
     texts = texts.str.replace(UNITS, "", regex=True)
     return texts.str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
 

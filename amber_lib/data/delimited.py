@@ -42,7 +42,7 @@ def read_delimited(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:
         ragged.append(row)
         return "error"
 
-    padding = None
+    padding = cells = None
     try:
         batches = pyarrow.csv.open_csv(
             path,
@@ -63,6 +63,8 @@ def read_delimited(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:
             cells = batch.to_pandas()
             padding = layout.padding(cells) if padding is None else padding
             yield layout.table(cells, padding)
+        if cells is not None:
+            _check_last_cell(path, cells.iloc[:, -1])
     except pa.ArrowInvalid as error:
         if not ragged:
             raise
@@ -71,6 +73,18 @@ def read_delimited(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:
             f"row {row.number} has {row.actual_columns} cells where the others have {row.expected_columns} "
             f"({row.text[:40]!r}). The file is cut off, or that row needs mending or removing"
         ) from error
+
+
+def _check_last_cell(path: Path, column: pd.Series) -> None:
+    """A file cut off within its last cell still has all its cells, but ends on the mere start of a common value."""
+    counts, last = column.value_counts(dropna=False), column.fillna("").iloc[-1]
+    if path.suffix == ".gz" or len(counts) * 10 > len(column) or (column.fillna("") == last).sum() > 1:
+        return
+    with path.open("rb") as file:
+        file.seek(-2, io.SEEK_END)
+        ends_a_line = bool(set(file.read()) & set(b"\r\n"))
+    if not ends_a_line and any(value.startswith(last) for value in counts.index[counts > 1].dropna()):
+        raise AmberError(f"it ends in {last!r}, so it seems to be cut off. If it is whole, end it with a line break")
 
 
 def _encoding(path: Path) -> str:

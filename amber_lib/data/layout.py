@@ -75,6 +75,6 @@ def _is_blank(column: pd.Series) -> pd.Series:
 def _below_title(head: list[list[str]], filled: list[int], top: int, fullest: int) -> int:
     """Above a narrow table a title can be nearly as full, but then comes a full row of words, and rows with numbers."""
     rows = [i for i in range(top, len(head)) if filled[i]]
-    full = next(at for at, i in enumerate(rows) if filled[i] >= fullest)
+    full = next((at for at, i in enumerate(rows) if filled[i] >= fullest and not head[i][0].startswith("#")), 0)
     has_number = [any(re.fullmatch(r"\s*[+-]?[\d.,]+\s*", cell) for cell in head[i]) for i in rows[full : full + 10]]
     return rows[full] if full < 5 and len(has_number) > 1 and not has_number[0] and all(has_number[1:]) else top

@@ -93,6 +93,8 @@ def parse_table(
     A column that leaves its spelling open follows the user's `spelling`, else the other columns, else the `usual` one.
     """
     kinds = kinds or {}
+    if len(frame.columns) and all(map(_is_sparse, set(frame.dtypes))) and set(kinds.values()) <= {"number"}:
+        return Table([Column(name) for name in frame.columns], frame.sparse.to_coo().tocsr(), spelling)
     plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(frame.dtypes))
     if plain and set(kinds.values()) <= {"number"}:
         dtype = np.result_type(np.uint8, *set(frame.dtypes))
@@ -115,6 +117,10 @@ def parse_table(
     for j, text in texts.items():
         columns[j], values[:, j] = text.parse(spelling)
     return Table([columns[j] for j in range(len(columns))], values, spelling)
+
+
+def _is_sparse(dtype: object) -> bool:
+    return isinstance(dtype, pd.SparseDtype) and dtype.kind in "biuf" and dtype.fill_value == 0
 
 
 def _plain_numbers(series: pd.Series) -> np.ndarray | None:

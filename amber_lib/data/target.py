@@ -84,5 +84,7 @@ def _labels(series: pd.Series, numbers: np.ndarray) -> list[bool | int | float |
     if types.is_numeric_dtype(labels):
         return list(labels.tolist())
     codes, texts = cells.distinct_texts(labels)
+    if set(texts) == {"True", "False"}:
+        return list((texts == "True")[codes].tolist())
     plain = texts.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?").all()  # as a text file holds numbers; 007 is a code
     return list((pd.to_numeric(texts) if plain else texts)[codes].tolist())
