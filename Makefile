@@ -32,7 +32,7 @@ lint: $(READY)
 
 # Needs uv. Run it after changing the requirements in setup.cfg.
 lock:
-	uv pip compile setup.cfg --extra pipelines --extra gpu --extra dev --universal --python-version 3.11 --no-header --no-annotate -q -o constraints.txt
+	uv pip compile setup.cfg --extra pipelines --extra gpu --extra dev --universal --fork-strategy fewest --python-version 3.11 --no-header --no-annotate -q -o constraints.txt
 
 $(READY): setup.cfg constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "AMBER needs Python 3.11 or later: make PYTHON=python3.12 ...")'
