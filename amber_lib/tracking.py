@@ -31,6 +31,7 @@ from amber_lib.data.dataset import read_description
 from amber_lib.errors import TrackingError, without_secrets
 from amber_lib.settings import Tracking
 from amber_lib.steps.ingest import SOURCE
+from amber_lib.steps.parts import HISTORY
 from amber_lib.summary import headline
 
 MODEL_NEEDS = ("keras", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "scipy", "tensorflow")
@@ -180,7 +181,7 @@ class Tracker:
         self._client.log_dict(self._run, source["settings"], "settings.json")
 
     def _log_ranker(self, directory: Path) -> None:
-        self._client.log_artifact(self._run, str(directory / "history.parquet"), "ranker")
+        self._client.log_artifact(self._run, str(directory / HISTORY), "ranker")
 
     def _log_ranking(self, directory: Path) -> None:
         ranking = pd.read_parquet(directory / "ranking.parquet")

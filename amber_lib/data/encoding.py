@@ -1,6 +1,6 @@
 """From a table's columns to bounded, standardised model inputs, with statistics from the training rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -39,6 +39,11 @@ class Encoding(BaseModel):
         """The number of each input's feature."""
         feature_of = {column: i for i, columns in enumerate(self.features.values()) for column in columns}
         return np.array([feature_of[item.column] for item in self.inputs])
+
+    def numbers(self, features: Iterable[str]) -> np.ndarray:
+        """The number of each of these features."""
+        number_of = {name: i for i, name in enumerate(self.features)}
+        return np.array([number_of[name] for name in features], int)
 
     def constant(self) -> np.ndarray:
         """The features that never vary in the training rows."""

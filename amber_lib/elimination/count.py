@@ -14,6 +14,11 @@ def wanted_count(keep: int | float, n_features: int) -> int:
     return min(n_features, keep if isinstance(keep, int) else max(1, int(keep * n_features + 0.5)))
 
 
+def fixed_count(keep: int | float | str, n_features: int) -> int:
+    """The count for work that cannot wait for a curve, where `auto` means the paper's share."""
+    return wanted_count(PAPER_SHARE if isinstance(keep, str) else keep, n_features)
+
+
 def automatic_count(curve: Curve, tolerance: float | None, least: int = 1) -> int:
     """The fewest features whose loss is within one standard error of the best count's, row by row.
 

@@ -8,7 +8,7 @@ import numpy as np
 from amber_lib.baselines import baseline
 from amber_lib.baselines.study import Study
 from amber_lib.data.rows import Problem
-from amber_lib.elimination.count import PAPER_SHARE, wanted_count
+from amber_lib.elimination.count import fixed_count
 from amber_lib.elimination.fast import FastEngine
 from amber_lib.elimination.loop import Engine
 from amber_lib.elimination.paper import PaperEngine
@@ -49,7 +49,7 @@ class Other(Fast):
 
     def _given(self, rng: np.random.Generator) -> np.ndarray:
         problem, keep, scorer = self.problem, self._settings.keep, baseline(self._settings.method)
-        count = wanted_count(PAPER_SHARE if isinstance(keep, str) else keep, problem.n_features)
+        count = fixed_count(keep, problem.n_features)
         start = time.perf_counter()
         scores = scorer(Study(problem.task, problem.train, problem.owner, count, rng))
         self.seconds += time.perf_counter() - start

@@ -53,7 +53,7 @@ class Selector:
         # Constant features leave first, and those that are always kept last.
         self._standing = np.zeros(len(self._names), int)
         self._standing[self._constant] = -2
-        self._standing[pd.Index(self._names).get_indexer(description.always_keep)] = 2
+        self._standing[description.encoding.numbers(description.always_keep)] = 2
         self._cross_validated = (
             settings.keep == "auto" and len(dataset.validation) < SMALL_VALIDATION and not description.given_validation
         )

@@ -64,7 +64,7 @@ def _details(choice: Choice, settings: Settings) -> dict[str, Any]:
     most = max(200, min(PLOT_ROWS, PLOT_CELLS // len(owner)))
     some = np.sort(np.random.default_rng(0).permutation(len(test))[:most])
     x = test[some].x(np.arange(len(owner)))
-    kept = np.isin(owner, pd.Index(description.encoding.features).get_indexer(ranking["feature"][: choice.count]))
+    kept = np.isin(owner, description.encoding.numbers(ranking["feature"][: choice.count]))
     views = {f"All {len(ranking):,} features": x, f"The {choice.count:,} kept": x[:, kept]}
     actual = test.y[some] if target.classes else target.decode(test.y[some, None])
     columns = ["rank", "feature", "relevance", "redundancy", "reason", "redundant_with", "chosen_share"]

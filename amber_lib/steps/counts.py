@@ -4,7 +4,7 @@ from pathlib import Path
 
 from amber_lib.artifacts import read_json
 from amber_lib.data.dataset import Description, read_description
-from amber_lib.elimination.count import PAPER_SHARE, wanted_count
+from amber_lib.elimination.count import fixed_count, wanted_count
 from amber_lib.settings import Settings
 from amber_lib.steps.ingest import read_settings
 
@@ -15,10 +15,7 @@ COMPARED_SHARES = (0.025, 0.05, 0.1, 0.2, 0.4)
 def compared_counts(settings: Settings, description: Description) -> tuple[int, list[int]]:
     """The count that a comparison is judged at, and all that it tests. Every method gets the same."""
     total = len(description.encoding.features)
-    chosen = max(
-        len(description.always_keep),
-        wanted_count(PAPER_SHARE if isinstance(settings.keep, str) else settings.keep, total),
-    )
+    chosen = max(len(description.always_keep), fixed_count(settings.keep, total))
     asked = [wanted_count(share, total) for share in COMPARED_SHARES] if settings.counts is None else settings.counts
     return chosen, counts_around(asked, chosen, total)
 

@@ -26,7 +26,7 @@ def evaluate(
     output = Output(out, "evaluate", run, overwrite)
     description = read_description(dataset)
     task, owner = description.target.task, description.encoding.owner()
-    order = read_order(ranking, list(description.encoding.features))
+    order = read_order(ranking, description.encoding)
     selection = read_json(ranking / "selection.json")
     chosen = len(selection["selected"])
     (test,) = read_rows(dataset / "test.parquet")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from amber_lib.artifacts import Output, read_json, require, write_json
 from amber_lib.data.dataset import read_dataset
+from amber_lib.data.encoding import Encoding
 from amber_lib.data.rows import Problem
 from amber_lib.models import dense
 from amber_lib.models.training import Trained, train_network
@@ -39,7 +40,7 @@ def train_final(
     description, encoding = data.description, data.description.encoding
     problem = Problem(description.target.task, data.train, data.validation, encoding.owner())
     selected = read_json(ranking / "selection.json")["selected"]
-    order = read_order(ranking, list(encoding.features))
+    order = read_order(ranking, encoding)
 
     counts, histories = share(final_counts(dataset, ranking), part), []
     for done, count in enumerate(counts, 1):
@@ -57,9 +58,9 @@ def final_model(problem: Problem, inputs: np.ndarray, count: int, seed: int) -> 
     return train_network(problem, inputs, np.random.default_rng([seed, STREAM, count]), lasso=True)
 
 
-def read_order(ranking: Path, features: list[str]) -> np.ndarray:
+def read_order(ranking: Path, encoding: Encoding) -> np.ndarray:
     """The features' numbers, best first."""
-    return pd.Index(features).get_indexer(pd.read_parquet(ranking / "ranking.parquet", columns=["feature"])["feature"])
+    return encoding.numbers(pd.read_parquet(ranking / "ranking.parquet", columns=["feature"])["feature"])
 
 
 def model_file(count: int, chosen: int) -> str:

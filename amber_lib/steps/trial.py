@@ -47,7 +47,7 @@ def _run(dataset: Path, method: str, seed: int, output: Output, known: Known, pr
     selection, seconds = selector.timed_select(next(reports))
 
     problem = Problem(task, data.train, data.validation, encoding.owner())
-    order = pd.Index(encoding.features).get_indexer(selection.ranking["feature"])
+    order = encoding.numbers(selection.ranking["feature"])
     (test,) = read_rows(dataset / "test.parquet")  # only now, when nothing is left to choose
     scores = {}
     for count, report in zip(counts, reports, strict=True):
