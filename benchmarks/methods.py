@@ -17,6 +17,7 @@ from benchmarks import judges
 from benchmarks.measure import report, seconds
 
 VARIANTS = ("amber-paper", "amber-relevance", "amber-retrain")
+ROWS = (*METHOD_SETS["paper"], *VARIANTS)
 KEEP = {"mnist": 78, "reuters": 100, "cancer": 3}
 SHORTCUT = {"step": 50, "score_rows": 1000}  # to the letter, the variants take hours on the large tables
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -27,7 +28,8 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option(
     "--table", "names", multiple=True, default=list(KEEP), type=click.Choice(list(KEEP)), help="[default: all]"
 )
-def paper(folder: Path | None, names: tuple[str, ...]) -> None:
+@click.option("--method", "methods", multiple=True, default=ROWS, type=click.Choice(ROWS), help="[default: all]")
+def paper(folder: Path | None, names: tuple[str, ...], methods: tuple[str, ...]) -> None:
     """The paper's Tables I and II. Without FOLDER, Keras downloads MNIST and Reuters."""
     AmberSelector(3).fit(judges.cancer(0).x, judges.cancer(0).y)  # loads and compiles
     for name in names:
@@ -35,7 +37,7 @@ def paper(folder: Path | None, names: tuple[str, ...]) -> None:
             None if name == "cancer" else judges.load(folder / f"{name}.parquet") if folder else judges.published(name)
         )
         judged: dict[tuple[int, ...], float] = {}
-        for method in (*METHOD_SETS["paper"], *VARIANTS):
+        for method in methods:
             short = large is not None and method in VARIANTS
             scores, times = [], []
             for seed in range(20 if large is None else 1 if short else 3):
