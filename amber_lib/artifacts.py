@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from amber_lib.errors import AmberError
 
-FORMAT = 1
+FORMAT = 2  # format 1 has the same files, without the fields and the kinds of model that came later
 MANIFEST = "manifest.json"
 UNFINISHED = "unfinished"  # marks a directory as ours while it has no manifest
 
@@ -27,6 +27,7 @@ class Manifest(BaseModel):
     run: str
     part: str | None = None
     seconds: float = 0.0
+    device: str | None = None
     files: list[Annotated[str, Field(pattern=r"^\w[\w.-]*$")]] = []
     mlflow_run_id: str | None = None
 
@@ -67,8 +68,10 @@ def find_manifest(directory: Path) -> Manifest | None:
     content = read_json(path) if path.is_file() else None
     if not isinstance(content, dict) or not {"format", "step", "run"} <= content.keys():
         return None
-    if content["format"] != FORMAT:
-        raise AmberError(f"{directory} has format {content['format']}, and this AMBER reads {FORMAT}. Upgrade AMBER.")
+    if content["format"] not in range(1, FORMAT + 1):
+        raise AmberError(
+            f"{directory} has format {content['format']}, and this AMBER reads up to {FORMAT}. Upgrade AMBER."
+        )
     return Manifest.model_validate(content)
 
 
@@ -132,7 +135,8 @@ class Output:
         self._manifest.files.append(name)
         return self._directory / name
 
-    def finish(self, earlier_seconds: float = 0.0) -> None:
+    def finish(self, earlier_seconds: float = 0.0, device: str | None = None) -> None:
+        self._manifest.device = device
         self._manifest.seconds = round(earlier_seconds + time.perf_counter() - self._start, 2)
         self.finish_as(self._manifest)
 

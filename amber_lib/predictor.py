@@ -1,7 +1,6 @@
 """A final model that takes the user's raw columns."""
 
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from amber_lib.data.target import Target
 from amber_lib.errors import AmberError, listed
 from amber_lib.settings import Spelling
 
-MODEL, SCHEMA = "model.keras", "schema.json"
+MODEL, SCHEMA = "model", "schema.json"
 
 
 class Schema(BaseModel):
@@ -54,10 +53,10 @@ class Predictor:
     """Opens a `model/` directory."""
 
     def __init__(self, directory: Path) -> None:
-        from amber_lib.models import dense  # loads TensorFlow, which picking columns does without
+        from amber_lib.models import stored  # loads TensorFlow, which picking columns does without
 
         self.schema = Schema.model_validate(read_json(directory / SCHEMA))
-        self._network = partial(dense.predict, dense.load(directory / MODEL))
+        self._model = stored.load(directory, MODEL, self.schema.target.task.n_outputs)
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         """A label, or a value in the target's units, for each row. Other columns than the selected ones are ignored."""
@@ -70,7 +69,7 @@ class Predictor:
     def predict_table(self, table: Table) -> np.ndarray:
         encoding = self.schema.encoding
         x = encoding.source(table)(np.arange(len(table)), np.arange(len(encoding.inputs)))
-        return self.schema.target.decode(self._network(x))
+        return self.schema.target.decode(self._model.predict(x))
 
 
 def _load_pyfunc(path: str) -> Any:

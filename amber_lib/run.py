@@ -18,16 +18,21 @@ from amber_lib.settings import Settings, Tracking
 from amber_lib.steps import STEPS, Step
 from amber_lib.steps.ingest import run_key
 from amber_lib.summary import COMPARISON, SELECTED, SUMMARY, TRIALS, write_comparison, write_summary
+from amber_lib.trust import trusting
 
 
 @contextmanager
 def run_folder(settings: Settings, out: Location | None, overwrite: bool) -> Iterator[tuple[Location, Mirror, str]]:
-    """Where the run goes, that folder once it is known to be ours to write, and the run's key."""
-    key = run_key(settings, fingerprint(settings.data))
+    """Where the run goes, that folder once it is known to be ours to write, and the data's hash.
+
+    Meanwhile the modules that the user's own `settings` name are trusted.
+    """
+    data_hash = fingerprint(settings.data)
+    key = run_key(settings, data_hash)
     location = out or Path("amber-runs", f"{table_name(settings.data)}-{key[:8]}")
-    with mirrored(location) as mirror:
+    with mirrored(location) as mirror, trusting(settings.code_modules()):
         _check_folder(mirror.path, key, overwrite)
-        yield location, mirror, key
+        yield location, mirror, data_hash
 
 
 def run(
@@ -64,12 +69,12 @@ def ingested_folder(
     settings: Settings, tracking: Tracking, out: Location | None, overwrite: bool, watch: Watch
 ) -> Iterator[tuple[Location, Mirror, Logbook]]:
     """A run folder that holds this run's dataset and nothing of an earlier run, with its MLflow run open."""
-    with run_folder(settings, out, overwrite) as (location, mirror, key):
+    with run_folder(settings, out, overwrite) as (location, mirror, data_hash):
         dataset = mirror.path / "dataset"
-        if overwrite or not is_done(dataset, key):
+        if overwrite or not is_done(dataset, run_key(settings, data_hash)):
             if find_manifest(dataset):
                 connect(tracking)  # neither a bad address nor bad input may cost the earlier run
-            _execute(STEPS["ingest"], [settings], dataset, watch, overwrite=True)
+            _execute(STEPS["ingest"], [settings], dataset, watch, overwrite=True, data_hash=data_hash)
             _discard_results(mirror.path)
         progress = watch("Open MLflow")
         logbook = Logbook(tracking, dataset, starting=True)

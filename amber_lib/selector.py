@@ -16,6 +16,7 @@ from amber_lib.data.prepare import TRAIN, RowRoles, checked_weights, left_out, p
 from amber_lib.data.table import Column, Table, check_unique, parse_table
 from amber_lib.errors import AmberError, listed
 from amber_lib.settings import Selecting
+from amber_lib.trust import trusting
 
 SPELLED = {"keep": "n_features_to_select", "seed": "random_state"}
 Key = str | int  # a column's name or position
@@ -45,6 +46,21 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         Columns that stay or leave together. A group counts as one feature.
     step, score_rows : int, default=None
         The features removed, and the rows scored, in a round: 10% and 2,048, or for the paper's methods 1 and all.
+    ranker : str, function or keras.Model, default=None
+        A built-in name such as "cnn", "module:function", a .keras file, a function from the input shape and the number
+        of outputs to a Keras model, or a model. One that is trained already gets the raw columns and is not changed.
+    input_shape : tuple of int, default=None
+        How the columns fold into a tensor. An X with more than two axes gives its own.
+    group_axis : int, default=None
+        Remove whole slices along this axis of that tensor.
+    overfit_epochs : int, default=None
+        Train the ranker for so many epochs, with no early stop.
+    autoencoder : {"dense", "conv", "lstm"}, default="dense"
+        The hidden layer of the autoencoder of "amber-paper" and "amber-retrain".
+    stop_after : int, default=None
+        Stop when so many removals in a row stay below the best validation score, and keep the best count.
+    device : {"auto", "cpu", "gpu"}, default="auto"
+        Where to train. "auto" takes a GPU if one is visible.
     decimal : {"point", "comma"}, default=None
         The decimal mark of numbers held as text, where they leave it open.
     date_order : {"dmy", "mdy"}, default=None
@@ -68,6 +84,8 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         The columns that were left out, such as identifiers, each with its reason.
     task_ : str
         The task, as given or inferred.
+    device_ : str
+        The device that was used, such as "CPU".
 
     Examples
     --------
@@ -92,6 +110,13 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         feature_groups: Mapping[str, Sequence[Key]] | None = None,
         step: int | None = None,
         score_rows: int | None = None,
+        ranker: Any = None,
+        input_shape: Sequence[int] | None = None,
+        group_axis: int | None = None,
+        overfit_epochs: int | None = None,
+        autoencoder: str = "dense",
+        stop_after: int | None = None,
+        device: str = "auto",
         decimal: str | None = None,
         date_order: str | None = None,
         random_state: int | np.random.RandomState | None = 0,
@@ -106,6 +131,13 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         self.feature_groups = feature_groups
         self.step = step
         self.score_rows = score_rows
+        self.ranker = ranker
+        self.input_shape = input_shape
+        self.group_axis = group_axis
+        self.overfit_epochs = overfit_epochs
+        self.autoencoder = autoencoder
+        self.stop_after = stop_after
+        self.device = device
         self.decimal = decimal
         self.date_order = date_order
         self.random_state = random_state
@@ -115,11 +147,12 @@ class AmberSelector(SelectorMixin, BaseEstimator):
 
         Rows with one value of `groups` stay on one side of every validation split.
         """
-        X = self._checked(X, y)
+        shape = X.shape[1:] if _is_tensor(X) else None
+        X = self._checked(_flat(X), y)
         is_frame = isinstance(X, pd.DataFrame)
         named = is_frame and hasattr(self, "feature_names_in_")
         names = list(X.columns) if named else [f"x{j}" for j in range(X.shape[1])]
-        settings = self._settings(names)
+        settings = self._settings(names, shape)
         excluded = left_out(names, settings, {})
         used = [j for j, name in enumerate(names) if name not in excluded]
         if is_frame:
@@ -129,9 +162,12 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         dataset, _ = prepare(table, _row_roles(X, y, groups, sample_weight), settings, excluded)
 
         from amber_lib.elimination.selection import Selector  # loads TensorFlow, which `transform` does without
+        from amber_lib.models import backend
 
-        selector = Selector(dataset, settings)
-        selection = selector.select([selector.train_ranker(repeat).weights for repeat in range(settings.repeats)])
+        with backend.on_device(settings.device), trusting(settings.code_modules()):
+            selector = Selector(dataset, settings)
+            selection = selector.select([selector.train_ranker(repeat) for repeat in range(settings.repeats)])
+            self.device_ = backend.device_name()
         description = dataset.description
         ranked = [description.encoding.features[feature] for feature in selection.ranking["feature"]]
         ranked += [[name] for name in names if name in description.excluded]
@@ -151,7 +187,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """The selected columns of X, as they are."""
         try:
-            return super().transform(X)
+            return super().transform(_flat(X))
         except np.exceptions.DTypePromotionError:  # scikit-learn finds no array type for dates beside numbers
             return super().transform(X.astype(object))
 
@@ -168,14 +204,15 @@ class AmberSelector(SelectorMixin, BaseEstimator):
                 X = pd.DataFrame(X).infer_objects()
         return X
 
-    def _settings(self, names: list[str]) -> Selecting:
+    def _settings(self, names: list[str], shape: Sequence[int] | None) -> Selecting:
         def named(keys: Any) -> list[Any]:
             keys = [] if keys is None else [keys] if np.isscalar(keys) else list(keys)
             if outside := [key for key in keys if isinstance(key, int | np.integer) and abs(key + 0.5) > len(names)]:
                 raise AmberError(f"X has {len(names)} columns, and none at position {listed(outside)}.")
             return [names[key] if isinstance(key, int | np.integer) else key for key in keys]
 
-        values = self.get_params()
+        values = self.get_params(deep=False)
+        values["input_shape"] = shape if self.input_shape is None else self.input_shape
         seed = values.pop("random_state")
         values["seed"] = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31 - 1)
         values["keep"] = values.pop("n_features_to_select")
@@ -194,6 +231,14 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _is_tensor(X: Any) -> bool:
+    return isinstance(X, np.ndarray) and X.ndim > 2
+
+
+def _flat(X: Any) -> Any:
+    return X.reshape(len(X), -1) if _is_tensor(X) else X
 
 
 def _row_roles(X: Any, y: Any, groups: Any, weight: Any) -> RowRoles:

@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from amber_lib.errors import AmberError, did_you_mean, without_secrets
 
@@ -25,6 +34,8 @@ BASELINES = {
 }
 METHODS = (*AMBERS, *BASELINES)
 METHOD_SETS = {"all": METHODS, "paper": ("amber", "fisher", "cmim", "rfs", "fqi")}
+WITH_RANKER = (*AMBERS, "fqi", "permutation")
+MODELS = ("mlp-512-512", "mlp-512", "mlp-16-8-6", "cnn", "cldnn", "resnet", "cnn-small", "cldnn-small", "resnet-small")
 CLASSIFICATION_ONLY = ("fisher", "lda")
 CMIM_INPUTS = 20_000  # it keeps a number for every pair
 
@@ -79,6 +90,26 @@ def _methods(value: Any) -> Any:
     return list(dict.fromkeys(map(_method, value.split(",") if isinstance(value, str) else value)))
 
 
+def is_model_file(source: object) -> bool:
+    return isinstance(source, str | Path) and str(source).endswith(".keras")
+
+
+def _model(source: Any) -> Any:
+    if source is None or callable(source):  # from Python: a function or a Keras model
+        return source
+    if is_model_file(source) or re.fullmatch(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*", str(source)):
+        return str(source)
+    if (name := str(source).strip().lower()) in MODELS:
+        return name
+    raise ValueError(f"give a .keras file, module:function, or a built-in name. {did_you_mean(name, MODELS, 20)}")
+
+
+def _numbers(value: Any) -> Any:
+    if isinstance(value, str):
+        return re.split(r"\s*[,x]\s*", value.strip(" ()[],"))
+    return [value] if isinstance(value, numbers.Integral) else value
+
+
 def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
@@ -105,6 +136,8 @@ class Validated(BaseModel):
             return cls.model_validate(values)
         except ValidationError as invalid:
             error = invalid.errors()[0]
+        if not error["loc"]:
+            raise AmberError(error["msg"].removeprefix("Value error, "))
         field = str(error["loc"][0])
         name = (spelled or {}).get(field, field)
         if error["type"] == "missing":
@@ -132,6 +165,9 @@ class Reading(Spelling):
     no_header: bool = option(False, "", "The file has no header row; the columns are then c1, c2, ...")
     sheet: str | None = option(None, "NAME", "The sheet to read, if a workbook has several.")
     encoding: str | None = option(None, "NAME", "The text encoding, such as cp1250.  [default: detected]")
+    snr: Annotated[list[int] | None, BeforeValidator(_numbers)] = option(
+        None, "DB,DB", "Of RadioML's signals, read only those with these signal-to-noise ratios."
+    )
 
     @field_validator("encoding")
     @classmethod
@@ -173,8 +209,53 @@ class Selecting(Spelling):
         None, "N", "Rows that score features in a round.  [default: 2048 for amber, all for the paper's methods]", ge=1
     )
 
+    ranker: Annotated[Any, BeforeValidator(_model)] = option(
+        None,
+        "MODEL",
+        f"A .keras file, module:function, or one of {', '.join(MODELS)}.  [default: a small dense network]",
+    )
+    input_shape: Annotated[list[PositiveInt] | None, BeforeValidator(_numbers)] = option(
+        None,
+        "N,N",
+        "How the feature columns fold into a tensor, such as 28,28.  [default: that of an array]",
+        min_length=1,
+    )
+    group_axis: int | None = option(None, "AXIS", "Remove whole slices along this axis of the tensor; 0 is the first.")
+    overfit_epochs: int | None = option(None, "N", "Train the ranker for N epochs, with no early stop.", ge=1)
+    autoencoder: Literal["dense", "conv", "lstm"] = option(
+        "dense", "dense|conv|lstm", "The hidden layer of the autoencoder of amber-paper and amber-retrain."
+    )
+    stop_after: int | None = option(
+        None, "N", "Stop when N removals in a row stay below the best validation score, and keep the best count.", ge=1
+    )
+    device: Literal["auto", "cpu", "gpu"] = option(
+        "auto", "auto|cpu|gpu", "Where to train; auto takes a GPU if it can."
+    )
+
     def chosen_methods(self) -> list[str]:
         return [self.method]
+
+    @property
+    def has_finished_ranker(self) -> bool:
+        """Whether the ranker is a model that exists already, and so may have learned from raw columns."""
+        return is_model_file(self.ranker) or hasattr(self.ranker, "layers")
+
+    def code_modules(self) -> list[str]:
+        """The modules that these settings ask to import."""
+        sources = (self.ranker, getattr(self, "final_model", None))
+        named = (source for source in sources if isinstance(source, str) and not is_model_file(source))
+        return [name.partition(":")[0] for name in named if ":" in name and not name.startswith("sklearn.")]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        methods = set(self.chosen_methods() or METHODS)
+        if (self.ranker is not None or self.overfit_epochs) and methods.isdisjoint(WITH_RANKER):
+            raise ValueError(f"The method {min(methods)} has no ranker to set. These have: {', '.join(WITH_RANKER)}.")
+        if self.autoencoder != "dense" and methods.isdisjoint(("amber-paper", "amber-retrain")):
+            raise ValueError(f"The {self.autoencoder} autoencoder needs the method amber-paper or amber-retrain.")
+        if self.stop_after and (self.keep != "auto" or self.tolerance is not None):
+            raise ValueError("Stopping early chooses the count, so give no count or tolerance with it.")
+        return self
 
 
 class SplitKey(Validated):
@@ -205,6 +286,9 @@ class Settings(Reading, Selecting):
     weight_column: str | None = option(None, "COL", "A column of sample weights.")
     counts: Annotated[list[int] | Literal["all"] | None, BeforeValidator(_counts)] = option(
         None, "N,N|all", "More counts at which to train and test a final model.  [default: up to three]"
+    )
+    final_model: Annotated[str | None, BeforeValidator(_model)] = option(
+        None, "MODEL", "As --ranker, or a scikit-learn estimator such as sklearn.ensemble:RandomForestClassifier."
     )
     methods: Annotated[list[str] | Literal["all", "paper"] | None, BeforeValidator(_methods)] = (
         None  # makes it a comparison

@@ -29,6 +29,7 @@ def write_summary(folder: Path) -> dict[str, Any]:
         "cross_validated": selection["cross_validated"],
         "notes": description.notes + selection["notes"],
         "mlflow_run_id": manifests["ingest"].mlflow_run_id,
+        "device": manifests["eliminate"].device,
         "seconds": {name: manifest.seconds for name, manifest in manifests.items()},
     }
     if "evaluate" in manifests:

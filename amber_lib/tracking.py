@@ -34,7 +34,7 @@ from amber_lib.steps.ingest import SOURCE
 from amber_lib.steps.parts import HISTORY
 from amber_lib.summary import headline
 
-MODEL_NEEDS = ("keras", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "scipy", "tensorflow")
+MODEL_NEEDS = ("keras", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "scikit-learn", "scipy")
 PIPELINE_TAG, FOLDER_TAG, ALIAS = "amber.pipeline_run", "amber.folder", "champion"
 
 
@@ -127,7 +127,10 @@ class Tracker:
         with self._talking():
             if f"amber.logged.{step}" not in self._client.get_run(self._run).data.tags:
                 log_step(directory)
-                self._log_values({f"seconds_{step}": require(directory, step).seconds})
+                manifest = require(directory, step)
+                self._log_values({f"seconds_{step}": manifest.seconds})
+                if manifest.device:
+                    self._client.set_tag(self._run, "amber.device", manifest.device)
                 self._client.set_tag(self._run, f"amber.logged.{step}", "true")
 
     def close(self, status: str) -> None:
@@ -202,8 +205,13 @@ class Tracker:
         with tempfile.TemporaryDirectory() as scratch:
             data, code, saved = (Path(scratch, name) for name in ("model", "amber_lib", "saved"))
             data.mkdir()
-            for name in (predictor.MODEL, predictor.SCHEMA):
-                shutil.copy(directory / name, data)
+            for path in (*directory.glob(f"{predictor.MODEL}.*"), directory / predictor.SCHEMA):
+                shutil.copy(path, data)
+            needs = [
+                *MODEL_NEEDS,
+                os.environ.get("KERAS_BACKEND", "tensorflow"),
+                *["skops"] * any(data.glob("*.skops")),
+            ]
             # With AMBER's own code, the model loads where AMBER is not installed.
             shutil.copytree(Path(__file__).parent, code, ignore=shutil.ignore_patterns("__pycache__"))
             mlflow.pyfunc.save_model(
@@ -211,7 +219,7 @@ class Tracker:
                 loader_module=predictor.__name__,
                 data_path=str(data),
                 code_paths=[str(code)],
-                pip_requirements=[f"{name}=={metadata.version(name)}" for name in MODEL_NEEDS],
+                pip_requirements=[f"{name}=={metadata.version(name)}" for name in needs],
                 mlflow_model=mlflow.models.Model(model.artifact_location, run, model_id=model.model_id),
             )
             client.log_model_artifacts(model.model_id, str(saved))

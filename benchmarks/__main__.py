@@ -20,15 +20,15 @@ from threadpoolctl import threadpool_limits
 from amber_lib import AmberSelector
 from amber_lib.settings import Settings
 from amber_lib.steps.ingest import ingest
-from benchmarks import judges, methods
-from benchmarks.measure import report, seconds
+from benchmarks import judges, methods, rankers
+from benchmarks.measure import FOLDER, report, seconds
 
 MIXED_TABLES = {
     "bank": ("bank-additional.csv", "y", {"sep": ";"}),
     "telco": ("telco-churn.csv", "Churn", {"na_values": " ", "index_col": "customerID"}),
     "adult": ("adult.data", 14, {"header": None, "skipinitialspace": True}),
 }
-folder = click.argument("folder", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
+folder = click.argument("folder", type=FOLDER)
 
 
 @click.group()
@@ -118,6 +118,6 @@ def width() -> None:
         report(columns=columns, **times)
 
 
-main.add_command(methods.paper)
-main.add_command(methods.baselines)
+for command in (methods.paper, methods.baselines, rankers.cnn, rankers.signals, rankers.gpu):
+    main.add_command(command)
 main()

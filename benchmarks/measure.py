@@ -3,6 +3,11 @@
 import json
 import time
 from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
 
 def report(**figures: object) -> None:

@@ -14,13 +14,12 @@ from amber_lib.data.rows import Rows
 from amber_lib.settings import BASELINES, METHOD_SETS
 from amber_lib.task import Classification
 from benchmarks import judges
-from benchmarks.measure import report, seconds
+from benchmarks.measure import FOLDER, report, seconds
 
 VARIANTS = ("amber-paper", "amber-relevance", "amber-retrain")
 ROWS = (*METHOD_SETS["paper"], *VARIANTS)
 KEEP = {"mnist": 78, "reuters": 100, "cancer": 3}
 SHORTCUT = {"step": 50, "score_rows": 1000}  # to the letter, the variants take hours on the large tables
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 @click.command()

@@ -18,6 +18,7 @@ from amber_lib.logbook import connect
 from amber_lib.mirror import Location
 from amber_lib.run import run_folder, save_run
 from amber_lib.settings import Settings, Tracking
+from amber_lib.trust import trusting
 from pipelines.kubeflow import Pipelines
 
 
@@ -42,7 +43,12 @@ def _run(pipeline: Any, settings: Settings, tracking: Tracking, verbose: bool, *
     connect(tracking)
     arguments |= {"experiment": tracking.experiment, "artifact_location": tracking.artifact_location or ""}
     # In the environment, because the runner prints its parameters, and an address may hold a password.
-    with tempfile.TemporaryDirectory() as root, _tracking_at(tracking.uri), _captured(verbose) as log:
+    with (
+        tempfile.TemporaryDirectory() as root,
+        _tracking_at(tracking.uri),
+        trusting(settings.code_modules()),
+        _captured(verbose) as log,
+    ):
         local.init(local.SubprocessRunner(use_venv=False), root, raise_on_error=True)
         try:
             pipeline(settings=settings.as_json(), tracking_uri="", **arguments)

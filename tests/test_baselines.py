@@ -103,8 +103,8 @@ def test_rfs_reaches_the_objective_of_a_convex_solver(shape, gamma):
 
 def test_fqi_equals_a_plain_loop():
     (x, _), owner = graded(0), np.array([0, 1, 2, 0, 3, 4, 4, 5, 6, 7])
-    network = dense.initial_weights([10, 16, 3], np.random.default_rng(0))
-    model = dense.to_keras(network)
+    network = dense.Dense(dense.initial_weights([10, 16, 3], np.random.default_rng(0)))
+    model = network.to_keras()
     loop = [np.square(softmax(model(x), 1) - softmax(model(x * (owner != j)), 1)).sum() for j in range(8)]
     np.testing.assert_allclose(output_change(network, x, owner, Classification(3)), loop, rtol=1e-4)
 
@@ -117,7 +117,7 @@ def test_permutation_agrees_with_scikit_learn():
         np.vstack([np.eye(3), -np.eye(3)]),
         np.zeros(3),
     ]
-    network, rng = [weight.astype(np.float32) for weight in network], np.random.default_rng(0)
+    network, rng = dense.Dense([weight.astype(np.float32) for weight in network]), np.random.default_rng(0)
 
     class Linear(BaseEstimator):
         def fit(self, x, y):

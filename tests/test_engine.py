@@ -12,8 +12,8 @@ from amber_lib.elimination import fast
 from amber_lib.models import batches, dense
 from amber_lib.models.batches import Batches
 from amber_lib.models.optimiser import Optimiser
-from amber_lib.models.ranker import Ranker
-from amber_lib.models.training import train_network, validate
+from amber_lib.models.ranker import DenseRanker
+from amber_lib.models.training import Course, validate
 from amber_lib.task import Classification, Regression
 from tests.support import noise_table, problem_of, simple_table
 
@@ -73,13 +73,13 @@ def untrained(task, owner=None):
     x = rng.normal(size=(4000, 8)) @ (np.eye(8) + 0.3 * rng.normal(size=(8, 8)))
     problem = problem_of(x, np.arange(4000) % task.n_outputs, task, owner)
     weights = dense.initial_weights([8, 16, task.n_outputs], rng)
-    return problem, Ranker(weights, task, Batches(problem.train, np.arange(8), task), rng)
+    return problem, DenseRanker(dense.Dense(weights), task, Batches(problem.train, np.arange(8), task), rng)
 
 
 @pytest.mark.parametrize("task", [Classification(2), Classification(5), Regression()], ids=str)
 def test_gradients_estimate_the_divergence_of_a_small_move(task):
     problem, ranker = untrained(task)
-    x, model = problem.train.x(np.arange(8)), dense.to_keras(ranker.weights)
+    x, model = problem.train.x(np.arange(8)), ranker.net.to_keras()
     before, after = (np.float64(model(moved)) for moved in (x, x + 0.03 * np.eye(8)[2]))
     if task.name == "regression":
         exact = np.square(after - before).mean()
@@ -91,7 +91,7 @@ def test_gradients_estimate_the_divergence_of_a_small_move(task):
 
 def test_outputs_within_a_round_use_only_the_features_that_remain():
     problem, ranker = untrained(Classification(3), [0, 1, 1, 2, 3, 3, 4, 5])
-    engine, model = fast.FastEngine(problem, ranker, None, None), dense.to_keras(ranker.weights)
+    engine, model = fast.FastEngine(problem, ranker, None, None), ranker.net.to_keras()
     engine.choose(np.arange(6))
     outputs = np.concatenate(list(engine.remove(np.array([3, 0, 1]))))
     train = problem.train.x(np.arange(8))
@@ -107,7 +107,7 @@ def test_a_step_of_the_optimiser_is_keras_adamw():
 
     problem, ranker = untrained(Classification(3))
     rows, task = problem.train[np.arange(16)], problem.task
-    model, optimiser = dense.to_keras(ranker.weights), Optimiser(ranker.weights, task.loss, decay=0.1)
+    model, optimiser = ranker.net.to_keras(), Optimiser(ranker.net.weights, task.loss, decay=0.1)
     model.compile(
         keras.optimizers.AdamW(0.01, weight_decay=0.1, beta_2=0.99, epsilon=1e-9),
         keras.losses.SparseCategoricalCrossentropy(from_logits=True),
@@ -122,8 +122,8 @@ def test_a_step_of_the_optimiser_is_keras_adamw():
 def test_final_model_stops_after_five_epochs_without_gain_and_keeps_the_best():
     x = noise_table().to_numpy()
     problem = problem_of(x, np.arange(400) % 2, Classification(2))
-    model = train_network(problem, np.arange(6), np.random.default_rng(0), lasso=False)
-    kept = validate(model.weights, problem.validation.x(np.arange(6)), problem.validation, problem.task)
+    model = Course(problem, np.arange(6), np.random.default_rng(0)).dense()
+    kept = validate(model.model.predict(problem.validation.x(np.arange(6))), problem.validation, problem.task)
     assert kept["val_loss"] == pytest.approx(model.history.val_loss.min())
     gains = -model.history.val_loss.cummin().diff().fillna(-1)
     assert (gains > 0.005 * model.history.val_loss[0]).tolist()[-6:] == [True] + [False] * 5

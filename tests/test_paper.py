@@ -7,8 +7,7 @@ from scipy.special import log_softmax
 from amber_lib import AmberSelector
 from amber_lib.elimination.loop import eliminate
 from amber_lib.elimination.paper import Blanking, PaperEngine
-from amber_lib.models.dense import to_keras
-from amber_lib.models.training import train_autoencoder, train_network
+from amber_lib.models.training import Course
 from amber_lib.progress import silent
 from amber_lib.task import Classification
 from tests.support import problem_of, simple_table
@@ -50,10 +49,10 @@ def test_scores_and_order_equal_a_naive_transcription(variant, owner):
     rankers, autoencoders = {}, {}
 
     def ranker(inputs):
-        return rankers.setdefault(tuple(inputs), train_network(problem, inputs, rng, lasso=False).weights)
+        return rankers.setdefault(tuple(inputs), Course(problem, inputs, rng).dense().model)
 
     def autoencoder(inputs):
-        return autoencoders.setdefault(tuple(inputs), train_autoencoder(problem, inputs, rng).weights)
+        return autoencoders.setdefault(tuple(inputs), Course(problem, inputs, rng, autoencoder=True).dense().model)
 
     first = ranker(np.arange(8))
     engine = Watched(
@@ -72,15 +71,15 @@ def test_scores_and_order_equal_a_naive_transcription(variant, owner):
             x[100:],
             y[100:],
             columns_of,
-            lambda kept: to_keras(rankers[tuple(kept)] if variant == "retrain" else first),
-            lambda kept: None if variant == "relevance" else to_keras(autoencoders[tuple(kept)]),
+            lambda kept: (rankers[tuple(kept)] if variant == "retrain" else first).to_keras(),
+            lambda kept: None if variant == "relevance" else autoencoders[tuple(kept)].to_keras(),
         )
     )
     assert [feature for _, _, feature in steps] == ranking.order[:0:-1].tolist()
     for (losses, errors, _), seen in zip(steps, engine.seen[:-1], strict=True):
         np.testing.assert_allclose(seen.loss, losses, rtol=1e-4)
         np.testing.assert_allclose(seen.error, errors, rtol=1e-4)
-    assert all(len(weights[1]) == len(inputs) - 1 for inputs, weights in autoencoders.items())
+    assert all(len(net.weights[1]) == len(inputs) - 1 for inputs, net in autoencoders.items())
 
 
 def test_a_range_of_zero_contributes_zero():
@@ -92,10 +91,10 @@ def test_curve_is_the_fixed_rankers_accuracy_at_every_count_when_several_leave_a
     frame = simple_table(columns=9)
     x, y = frame.drop(columns="y").to_numpy(np.float32), frame.y.to_numpy()
     problem = problem_of(x, y, Classification(2))
-    weights = train_network(problem, np.arange(9), np.random.default_rng(0), lasso=False).weights
-    engine = PaperEngine(problem, weights, problem.train, train_autoencoder=None, retrain=None, step=4)
+    net = Course(problem, np.arange(9), np.random.default_rng(0)).dense().model
+    engine = PaperEngine(problem, net, problem.train, train_autoencoder=None, retrain=None, step=4)
     ranking = eliminate(engine, problem, lambda count: np.zeros(9), silent)
-    model = to_keras(weights)
+    model = net.to_keras()
     for count in range(1, 10):
         logits = np.float64(model(x[:100] * np.isin(np.arange(9), ranking.order[:count])))
         assert ranking.curve.scores["accuracy"][count - 1] == pytest.approx((logits.argmax(1) == y[:100]).mean())

@@ -33,7 +33,7 @@ def tsfs(study: Study) -> np.ndarray:
         TEACHER_PENALTY,
     )
     x, _ = study.sample(TAUGHT_ROWS)
-    code = dense.predict(teacher[:4], x)
+    code = dense.Dense(teacher[:4]).predict(x)
     code = code - code.mean(0)
     lessons = Batches(Rows.of(x, code / (code.std() + 1e-6)), study.inputs, Regression(n_outputs=short))
     return _row_norms(study, _train(study, lessons, [width, STUDENT_WIDTH, short], STUDENT_PENALTY))

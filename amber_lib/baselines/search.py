@@ -93,6 +93,6 @@ def _masked_cost(study: Study) -> Cost:
         held = subsets[:, study.owner]
         inputs = np.argsort(~held, axis=1, kind="stable")[:, : max(1, held.sum(1).max())]
         kernels = kernel[inputs] * np.take_along_axis(held, inputs, 1)[..., None]
-        return task.row_losses(dense.predict([kernels, *rest], columns[inputs].swapaxes(1, 2)), y).mean(-1)
+        return task.row_losses(np.asarray(dense.run([kernels, *rest], columns[inputs].swapaxes(1, 2))), y).mean(-1)
 
     return cost

@@ -6,34 +6,32 @@ import numpy as np
 
 from amber_lib.baselines.study import Study
 from amber_lib.elimination.loop import in_blocks
-from amber_lib.models import dense
-from amber_lib.models.dense import Weights
-from amber_lib.models.training import train_network
+from amber_lib.models.net import Net
 from amber_lib.task import Classification, Task
 
 FQI_ROWS, PERMUTED_ROWS, SHUFFLES = 10_000, 3000, 5
 
 
 def fqi(study: Study) -> np.ndarray:
-    network = train_network(study.problem, study.inputs, study.rng, lasso=False).weights
+    network = study.ranker()
     return output_change(network, study.sample(FQI_ROWS)[0], study.owner, study.task)
 
 
 def permutation(study: Study) -> np.ndarray:
-    network = train_network(study.problem, study.inputs, study.rng, lasso=False).weights
+    network = study.ranker()
     x, y = study.sample(PERMUTED_ROWS, study.problem.validation)
     return np.mean([score_drop(network, x, y, study.owner, study.task, study.rng) for _ in range(SHUFFLES)], 0)
 
 
-def output_change(network: Weights, x: np.ndarray, owner: np.ndarray, task: Task) -> np.ndarray:
+def output_change(network: Net, x: np.ndarray, owner: np.ndarray, task: Task) -> np.ndarray:
     """The squared distance between the outputs with and without each feature, summed over the rows."""
     shown = task.probabilities if isinstance(task, Classification) else np.asarray
-    before = shown(dense.predict(network, x))
+    before = shown(network.predict(x))
     return np.concatenate([np.square(shown(after) - before).sum((1, 2)) for after in _changed(network, x, x, owner)])
 
 
 def score_drop(
-    network: Weights, x: np.ndarray, y: np.ndarray, owner: np.ndarray, task: Task, rng: np.random.Generator
+    network: Net, x: np.ndarray, y: np.ndarray, owner: np.ndarray, task: Task, rng: np.random.Generator
 ) -> np.ndarray:
     """The drop in the score when each feature is shuffled once. Accuracy ties often, and the loss settles that."""
 
@@ -43,9 +41,9 @@ def score_drop(
         )
 
     stacks = _changed(network, x, x - x[rng.permutation(len(x))], owner)
-    return score(dense.predict(network, x)) - np.concatenate([score(stack) for stack in stacks])
+    return score(network.predict(x)) - np.concatenate([score(stack) for stack in stacks])
 
 
-def _changed(network: Weights, x: np.ndarray, change: np.ndarray, owner: np.ndarray) -> Iterator[np.ndarray]:
+def _changed(network: Net, x: np.ndarray, change: np.ndarray, owner: np.ndarray) -> Iterator[np.ndarray]:
     order, ends = in_blocks(owner, np.unique(owner))
-    return dense.shifted(network, x, change[:, order], np.asarray(network[0])[order], ends, cumulative=False)
+    return network.shifted(x, change[:, order], order, ends, cumulative=False)

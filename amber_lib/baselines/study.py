@@ -1,5 +1,6 @@
 """What a baseline may look at."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from amber_lib.data.rows import Problem, Rows
 from amber_lib.data.split import VALIDATION_SHARE, Splitter
+from amber_lib.models.net import Net
+from amber_lib.models.training import Course
 from amber_lib.task import Task
 
 CELLS = 50_000_000
@@ -21,6 +24,13 @@ class Study:
     owner: np.ndarray
     count: int
     rng: np.random.Generator
+    train_ranker: Callable[[Problem], Net] | None = None
+
+    def ranker(self) -> Net:
+        """For the methods that disturb a network: the user's ranker, or a dense one."""
+        if self.train_ranker:
+            return self.train_ranker(self.problem)
+        return Course(self.problem, self.inputs, self.rng).dense().model
 
     @property
     def inputs(self) -> np.ndarray:

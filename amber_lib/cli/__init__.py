@@ -45,7 +45,8 @@ def main() -> None:
 def run(**values: Any) -> None:
     """Select features, train a final model and test it.
 
-    DATA is a Parquet file, folder or quoted glob, a CSV or TSV file (also gzipped), or a workbook.
+    DATA is a Parquet file, folder or quoted glob, a CSV or TSV file (also gzipped), a workbook,
+    a .npy or .npz file, or RadioML's pickle.
     DATA and --out may be gs:// addresses.
 
     \b
@@ -80,7 +81,7 @@ def _run_until(last: str, values: dict[str, Any]) -> None:
 
 @main.command()
 @methods_option(help="Any that `amber run --help` lists, or all.  [default: paper, which is amber,fisher,cmim,rfs,fqi]")
-@partial(run_options, without=("method", "tolerance"))
+@partial(run_options, without=("method", "tolerance", "stop_after"))
 @out_folder
 @overwrite_option
 def compare(**values: Any) -> None:

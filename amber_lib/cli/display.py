@@ -74,7 +74,8 @@ def _show_run(folder: Path, location: str, summary: dict[str, Any]) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     kept, total = summary["n_features"], summary["n_features_total"]
     console.print()
-    say(f"Kept {kept:,} of {total:,} features ({summary['task']}, {summary['rows']['train']:,} training rows).", "bold")
+    about = f"{summary['task']}, {summary['rows']['train']:,} training rows, on the {summary.get('device') or 'CPU'}"
+    say(f"Kept {kept:,} of {total:,} features ({about}).", "bold")
     console.print(_features(pd.read_parquet(folder / "ranking" / "ranking.parquet"), kept))
     if "test_score" in summary:
         console.print(_scores(read_json(folder / "report" / "scores.json"), summary))

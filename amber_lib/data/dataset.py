@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from amber_lib.artifacts import read_json
-from amber_lib.data.encoding import Encoding
+from amber_lib.data.encoding import BOUND, Encoding
 from amber_lib.data.rows import Rows, take
 from amber_lib.data.target import Target
 from amber_lib.settings import Spelling, SplitKey
@@ -42,6 +42,7 @@ class Dataset:
     description: Description
     train: Rows
     validation: Rows
+    directory: Path | None = None  # holds copies of the model files that the settings name
 
 
 def write_rows(path: Path, rows: Rows, encoding: Encoding) -> None:
@@ -75,8 +76,8 @@ def _input_names(encoding: Encoding) -> list[str]:
     return names
 
 
-def read_rows(*paths: Path) -> list[Rows]:
-    """The rows of each file, with one source between them."""
+def read_rows(*paths: Path, bounded: bool = True) -> list[Rows]:
+    """The rows of each file, with one source between them. Only a finished ranker's rows are stored without bounds."""
     files = [pq.ParquetFile(path) for path in paths]
     names = [name for name in files[0].schema_arrow.names if name not in ROW_COLUMNS]
     x = np.empty((sum(file.metadata.num_rows for file in files), len(names)), np.float32)
@@ -90,6 +91,8 @@ def read_rows(*paths: Path) -> list[Rows]:
             end += len(table)
         about = [column.to_numpy() for column in pa.concat_tables(abouts).columns]
         sides.append(Rows(source, np.arange(start, end), *about))
+    if bounded:
+        np.clip(x, -BOUND, BOUND, out=x)
     pa.default_memory_pool().release_unused()
     return sides
 
@@ -111,6 +114,10 @@ def read_description(directory: Path) -> Description:
     return Description.model_validate(read_json(directory / DESCRIPTION))
 
 
-def read_dataset(directory: Path) -> Dataset:
-    train, validation = read_rows(directory / "train.parquet", directory / "validation.parquet")
-    return Dataset(read_description(directory), train, validation)
+def read_dataset(directory: Path, *, bounded: bool = True) -> Dataset:
+    train, validation = read_rows(directory / "train.parquet", directory / "validation.parquet", bounded=bounded)
+    return Dataset(read_description(directory), train, validation, directory)
+
+
+def model_copy_name(role: str) -> str:
+    return f"given-{role.replace(' ', '-')}.keras"

@@ -10,6 +10,7 @@ from amber_lib.data.rows import Take
 from amber_lib.data.table import Kind, Table
 
 BOUND = 5.0  # a rarely non-zero column would otherwise have huge z-scores
+NO_BOUND = 1e30  # for a trained model, which must get its raw values back
 MAX_LEVELS = 64
 MIN_LEVEL_ROWS = 3
 SAMPLE_ROWS = 1024
@@ -34,6 +35,8 @@ class Encoding(BaseModel):
     features: dict[str, list[str]]
     kinds: dict[str, Kind]
     inputs: list[Input]
+    shape: list[int] | None = None  # of the tensor that all the inputs fold into
+    group_axis: int | None = None
 
     def owner(self) -> np.ndarray:
         """The number of each input's feature."""
@@ -45,9 +48,18 @@ class Encoding(BaseModel):
         number_of = {name: i for i, name in enumerate(self.features)}
         return np.array([number_of[name] for name in features], int)
 
+    def inputs_of(self, features: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.owner(), features))
+
     def constant(self) -> np.ndarray:
         """The features that never vary in the training rows."""
         return np.flatnonzero(np.bincount(self.owner(), [item.gain != 0 for item in self.inputs]) == 0)
+
+    def to_raw(self) -> tuple[np.ndarray, np.ndarray]:
+        """The scale and the offset that take each input back to its raw value."""
+        gain, shift, origin = np.array([(item.gain, item.shift, item.origin) for item in self.inputs]).T
+        scale = np.divide(1, gain, out=np.zeros_like(gain), where=gain != 0)
+        return scale, origin - shift * scale
 
     def only(self, features: Sequence[str]) -> "Encoding":
         """The encoding of some features. The inputs keep their order."""
@@ -55,7 +67,7 @@ class Encoding(BaseModel):
         kinds = {column: self.kinds[column] for columns in kept.values() for column in columns}
         return Encoding(features=kept, kinds=kinds, inputs=[item for item in self.inputs if item.column in kinds])
 
-    def source(self, table: Table) -> Take:
+    def source(self, table: Table, bound: float = BOUND) -> Take:
         """A function that gives any rows and inputs of `table`."""
         raw = _Raw(table, self.inputs)
         origin = np.array([item.origin for item in self.inputs])
@@ -68,7 +80,7 @@ class Encoding(BaseModel):
             for at, part in raw.deviations(rows, inputs, origin[inputs]):
                 part *= times
                 part += plus
-                np.clip(part, -BOUND, BOUND, out=x[at])
+                np.clip(part, -bound, bound, out=x[at])
                 if np.isnan(part.min()):
                     x[at][np.isnan(part)] = 0
             return x
@@ -76,11 +88,13 @@ class Encoding(BaseModel):
         return encode
 
 
-def fit_encoding(table: Table, features: Mapping[str, list[str]], rows: np.ndarray) -> Encoding:
+def fit_encoding(
+    table: Table, features: Mapping[str, list[str]], rows: np.ndarray, *, flag_gaps: bool = True
+) -> Encoding:
     """Fit on these `rows` alone."""
     used = sorted(table.position[column] for columns in features.values() for column in columns)
     inputs = [item for j in used for item in _inputs_of(table, j, rows)]
-    has_gaps = _standardise(table, inputs, rows)
+    has_gaps = _standardise(table, inputs, rows) & flag_gaps
     flags = [Input(column=item.column, shows="gap") for item, gaps in zip(inputs, has_gaps, strict=True) if gaps]
     if flags:
         _standardise(table, flags, rows)

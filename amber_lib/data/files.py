@@ -1,6 +1,7 @@
 """A table's files, as batches of rows."""
 
 import csv
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import python_calamine
 
+from amber_lib.data import arrays
 from amber_lib.data.cells import cell_text
 from amber_lib.data.delimited import read_delimited
 from amber_lib.data.layout import HEAD_ROWS, Layout
@@ -49,10 +51,16 @@ def read_batches(data: str, reading: Reading) -> Iterator[pd.DataFrame]:
 def _batches(data: str, reading: Reading) -> Iterator[tuple[str, pd.DataFrame]]:
     for file in find_files(data):
         with file.local() as path, _explained(file.address):
+            if reading.snr is not None and not arrays.is_pickle(path):
+                raise AmberError("--snr picks signals from RadioML's pickle, which this is not")
             if file.is_parquet:
                 batches = _read_parquet(path, file.partition)
             elif path.suffix.lower() in WORKBOOKS:
                 batches = _read_workbook(path, reading)
+            elif path.suffix.lower() in arrays.SUFFIXES:
+                batches = arrays.read_numpy(path)
+            elif arrays.is_pickle(path):
+                batches = arrays.read_radioml(path, reading.snr)
             else:
                 batches = read_delimited(path, reading)
             yield from ((file.address, batch) for batch in batches if len(batch))
@@ -66,7 +74,7 @@ def _explained(path: str) -> Iterator[None]:
         raise AmberError(f"Cannot read {path}: {error}. Name its --encoding.") from error
     except AmberError as error:
         raise AmberError(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
-    except (OSError, csv.Error, pa.ArrowException, python_calamine.CalamineError) as error:
+    except (OSError, csv.Error, zipfile.BadZipFile, pa.ArrowException, python_calamine.CalamineError) as error:
         raise AmberError(f"Cannot read {path}, which may be cut off or of another format: {error}") from error
 
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from amber_lib.data import repeats, screening
+from amber_lib.data import repeats, screening, shape
 from amber_lib.data.dataset import Dataset, Description
-from amber_lib.data.encoding import fit_encoding
+from amber_lib.data.encoding import BOUND, NO_BOUND, fit_encoding
 from amber_lib.data.rows import Rows
 from amber_lib.data.split import TEST_SHARE, VALIDATION_SHARE, Splitter, linked
 from amber_lib.data.table import Names, Table
 from amber_lib.data.target import Target, read_target
 from amber_lib.errors import AmberError, listed
-from amber_lib.settings import CLASSIFICATION_ONLY, CMIM_INPUTS, Selecting
+from amber_lib.settings import CLASSIFICATION_ONLY, CMIM_INPUTS, Selecting, is_model_file
 
 TRAIN, VALIDATION, TEST = range(3)
 MIN_ROWS = 8
@@ -43,14 +43,23 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
     classification = target.task_name == "classification"
     y = y[rows].astype(int) if classification else y[rows]
 
-    groups, always_keep = _named_features(table, settings, excluded)
-    protected = {column for name in always_keep for column in groups.get(name, [name])}
     given = rows if roles.side is None else rows[roles.side[rows] != TEST]
     found = screening.identifiers(table) | screening.target_copies(
         table, given, y[np.isin(rows, given)], classification
     )
-    excluded = {name: why for name, why in found.items() if name not in protected} | excluded
+    candidates = [name for name in table.position if name not in found or name in settings.always_keep]
+    settings = shape.with_slices(settings, candidates)
+    groups, always_keep = _named_features(table, settings, excluded)
+    protected = {column for name in always_keep for column in groups.get(name, [name])}
+    found = {name: why for name, why in found.items() if name not in protected}
+    excluded = found | excluded
     features = _features(table, groups, excluded, always_keep, settings)
+    if (
+        one_input_each := settings.input_shape
+        or settings.has_finished_ranker
+        or is_model_file(getattr(settings, "final_model", None))
+    ):
+        shape.check_columns(table, [name for name in table.position if name not in excluded], found, settings)
 
     columns = np.array(sorted(table.position[column] for columns in features.values() for column in columns))
     hashes = repeats.row_hashes(table, columns)
@@ -74,7 +83,10 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
     inner = replace(splitter[fit], unit=pd.factorize(splitter.unit[fit])[0])
     held = side[fit] == VALIDATION if (side == VALIDATION).any() else inner.hold_out(VALIDATION_SHARE, rng)
 
-    encoding = fit_encoding(table, features, rows[fit[~held]])
+    encoding = fit_encoding(table, features, rows[fit[~held]], flag_gaps=not one_input_each)
+    encoding.shape = settings.input_shape
+    if settings.input_shape and settings.group_axis is not None:
+        encoding.group_axis = settings.group_axis % len(settings.input_shape)
     if len(encoding.constant()) == len(features):
         raise AmberError("There is no usable feature: every column is constant or empty in the training rows.")
     _check_methods(settings, target, len(encoding.inputs))
@@ -93,7 +105,10 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
         rows={"train": int((side != TEST).sum()), "test": int((side == TEST).sum())},
         notes=notes,
     )
-    source, test = encoding.source(table), np.flatnonzero(side == TEST)
+    source, test = (
+        encoding.source(table, NO_BOUND if settings.has_finished_ranker else BOUND),
+        np.flatnonzero(side == TEST),
+    )
     training = Rows(source, rows[fit], y[fit], fit_weight, inner.unit, inner.time)
     return Dataset(description, training[~held], training[held]), Rows(
         source, rows[test], y[test], weight[rows[test]], splitter.unit[test]

@@ -89,6 +89,3 @@ class Problem:
     @property
     def n_features(self) -> int:
         return int(self.owner.max()) + 1
-
-    def inputs_of(self, features: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(np.isin(self.owner, features))

@@ -19,6 +19,13 @@ def fixed_count(keep: int | float | str, n_features: int) -> int:
     return wanted_count(PAPER_SHARE if isinstance(keep, str) else keep, n_features)
 
 
+def last_peak(scores: np.ndarray, patience: int) -> tuple[int, bool]:
+    """Where the scores last equal their best so far, before `patience` in a row are below it; and if so many are."""
+    peaks = np.flatnonzero(scores >= np.maximum.accumulate(scores))
+    ended = np.diff(peaks, append=len(scores)) > patience
+    return int(peaks[ended.argmax() if ended.any() else -1]), bool(ended.any())
+
+
 def automatic_count(curve: Curve, tolerance: float | None, least: int = 1) -> int:
     """The fewest features whose loss is within one standard error of the best count's, row by row.
 

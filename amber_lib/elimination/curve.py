@@ -63,5 +63,9 @@ class CurveRecorder:
             self._scores.setdefault(name, np.empty(len(self._losses)))[at] = values
         self._count -= len(outputs)
 
+    def scores_so_far(self) -> np.ndarray:
+        """The accuracy or R2, from all features down."""
+        return self._scores[self.task.metric][self._count :][::-1]
+
     def curve(self) -> Curve:
         return Curve(self._scores, self._losses, self.rows.weight)

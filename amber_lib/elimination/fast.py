@@ -7,20 +7,21 @@ import numpy as np
 from amber_lib.data.rows import Problem
 from amber_lib.elimination.autoencoder import HingeAutoencoder, LinearAutoencoder
 from amber_lib.elimination.loop import Departures, in_blocks
-from amber_lib.models import dense
 from amber_lib.models.ranker import Ranker
 
 LINEAR_INPUTS = 1500  # above this, the autoencoder's inverse costs more than it helps
 HINGE_INPUTS = 64
-EXACT_FEATURES = 24
 LINEAR_RIDGE, HINGE_RIDGE = 0.5, 0.05
 COVARIANCE_ROWS = 10_000
-SCORE_ROWS = 2048
 SHARE, WIDE_SHARE = 0.1, 0.25  # of the features, removed in a round with and without an autoencoder
-STEPS, NARROW_STEPS, NARROW_INPUTS = 40, 100, 200
 TWIN_POWER = 4  # when its twin leaves, a feature's residual and its weights both grow, and the score squares both
 
 Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from a change of the inputs and some features, to their losses
+
+
+def rounds(n_features: int, step: int | None) -> int:
+    """About how many an elimination takes."""
+    return -(-n_features // step) if step else min(n_features, 1 + int(np.log(n_features) / SHARE))
 
 
 class FastEngine:
@@ -37,25 +38,25 @@ class FastEngine:
         score_rows: int | None,
         given: np.ndarray | None = None,
     ) -> None:
-        self._ranker, self._step, self._score_rows, self._given = ranker, step, score_rows or SCORE_ROWS, given
+        self._ranker, self._step, self._score_rows, self._given = ranker, step, score_rows or ranker.score_rows, given
         self._task, self._owner = problem.task, problem.owner
         self._validation = problem.validation.x(np.arange(len(problem.owner)))
         self._linear: LinearAutoencoder | None = None
         self._hinged: HingeAutoencoder | None = None
-        self._tune()  # the first training ends differently, which would favour the count of all features
+        self._ranker.tune()  # the first training ends differently, which would favour the count of all features
 
     def outputs(self) -> np.ndarray:
-        return dense.predict(self._ranker.weights, self._validation)
+        return self._ranker.net.predict(self._validation)
 
-    def choose(self, candidates: np.ndarray) -> Departures:
+    def choose(self, candidates: np.ndarray, count: int | None = None) -> Departures:
         self._fit_autoencoders()
         x = self._ranker.sample(self._score_rows)
         autoencoder = self._hinged or self._linear
         residual = autoencoder.residual(x) if autoencoder else x
         features, group = np.unique(self._owner, return_inverse=True)
         # A gradient sees little of a large change in a confident ranker, and the last features make large changes.
-        loss = self._exact(x, group) if len(features) <= EXACT_FEATURES else self._estimated(x, group)
-        count = self._step or int(len(features) * (SHARE if self._linear else WIDE_SHARE))
+        loss = self._exact(x, group) if len(features) <= self._ranker.exact_features else self._estimated(x, group)
+        count = count or self._step or int(len(features) * (SHARE if self._linear else WIDE_SHARE))
         count, allowed = max(1, min(count, len(candidates), len(features) - 1)), np.isin(features, candidates)
         if self._given is None:
             leaving = self._in_turn(np.where(allowed, loss(residual, np.arange(len(features))), np.inf), group, count)
@@ -67,24 +68,16 @@ class FastEngine:
 
     def remove(self, features: np.ndarray) -> Iterator[np.ndarray]:
         gone, ends = in_blocks(self._owner, features)
-        kernel, x = self._ranker.weights[0], self._validation
-        if self._linear:
-            a, b = self._linear.remove(gone)
-            u, v = x @ a, b @ kernel[gone]
-            kernel = kernel - a @ v
-        else:
-            u, v = x[:, gone], kernel[gone]
+        x, fold = self._validation, self._linear.remove(gone) if self._linear else None
         if len(features) > 1:
-            yield from dense.shifted(self._ranker.weights, x, u, v, ends[:-1], cumulative=True)
+            change, mixing = (x[:, gone], None) if fold is None else (x @ fold[0], fold[1])
+            yield from self._ranker.net.shifted(x, change, gone, ends[:-1], cumulative=True, mixing=mixing)
         if self._hinged:
             self._hinged.remove(gone)
-        self._ranker.remove(gone, kernel)
+        self._ranker.remove(gone, fold)
         keep = np.delete(np.arange(len(self._owner)), gone)
         self._owner, self._validation = self._owner[keep], x.take(keep, 1)
-        self._tune()
-
-    def _tune(self) -> None:
-        self._ranker.tune(NARROW_STEPS if len(self._owner) <= NARROW_INPUTS else STEPS)
+        self._ranker.tune()
 
     def _fit_autoencoders(self) -> None:
         if self._linear is None and len(self._owner) <= LINEAR_INPUTS:
@@ -93,12 +86,12 @@ class FastEngine:
             self._hinged = HingeAutoencoder(self._ranker.sample(COVARIANCE_ROWS), self._owner, HINGE_RIDGE)
 
     def _exact(self, x: np.ndarray, group: np.ndarray) -> Loss:
-        weights = self._ranker.weights
-        before = dense.predict(weights, x)
+        net = self._ranker.net
+        before = net.predict(x)
 
         def loss(change: np.ndarray, features: np.ndarray) -> np.ndarray:
             inputs, ends = in_blocks(group, features)
-            stacks = dense.shifted(weights, x, change[:, inputs], weights[0][inputs], ends, cumulative=False)
+            stacks = net.shifted(x, change[:, inputs], inputs, ends, cumulative=False)
             return np.concatenate([self._task.divergence(before, after) for after in stacks]).clip(0)
 
         return loss

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from amber_lib.data.rows import Problem
+from amber_lib.elimination.count import last_peak
 from amber_lib.elimination.curve import Curve, CurveRecorder
 from amber_lib.progress import Progress
 
@@ -26,8 +27,8 @@ class Engine(Protocol):
     def outputs(self) -> np.ndarray:
         """The ranker's outputs on the validation rows, from the features that remain."""
 
-    def choose(self, candidates: np.ndarray) -> Departures:
-        """The candidates that leave in this round, at least one. The last feature leaves alone."""
+    def choose(self, candidates: np.ndarray, count: int | None = None) -> Departures:
+        """The candidates that leave in this round: `count` if given, and at least one. The last leaves alone."""
 
     def remove(self, features: np.ndarray) -> Iterator[np.ndarray]:
         """Remove the features, and yield stacks of validation outputs: one after each removal but the last."""
@@ -43,8 +44,17 @@ class Ranking:
     curve: Curve
 
 
-def eliminate(engine: Engine, problem: Problem, standing: Callable[[int], np.ndarray], progress: Progress) -> Ranking:
-    """Rank all features. `standing(count)` gives each feature a number, and the engine chooses among the lowest."""
+def eliminate(
+    engine: Engine,
+    problem: Problem,
+    standing: Callable[[int], np.ndarray],
+    progress: Progress,
+    stop_after: int | None = None,
+) -> Ranking:
+    """Rank all features. `standing(count)` gives each feature a number, and the engine chooses among the lowest.
+
+    Once `stop_after` removals in a row stay below the best score, the rest leave by their scores of that moment.
+    """
     n = problem.n_features
     alive, left = np.arange(n), []
     relevance, redundancy = np.zeros(n), np.zeros(n)
@@ -52,7 +62,8 @@ def eliminate(engine: Engine, problem: Problem, standing: Callable[[int], np.nda
     while len(alive):
         recorder.add(engine.outputs()[None])
         standings = standing(len(alive))[alive]
-        leaving = engine.choose(alive[standings == standings.min()])
+        stopped = stop_after and last_peak(recorder.scores_so_far(), stop_after)[1]
+        leaving = engine.choose(alive[standings == standings.min()], len(alive) if stopped else None)
         relevance[leaving.features], redundancy[leaving.features] = leaving.relevance, leaving.redundancy
         alive = np.setdiff1d(alive, leaving.features, assume_unique=True)
         left.append(leaving.features)

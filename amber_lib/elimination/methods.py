@@ -1,93 +1,148 @@
 """The methods by name. Each trains a ranker on one problem, and makes an engine from a trained one."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from amber_lib.baselines import baseline
 from amber_lib.baselines.study import Study
+from amber_lib.data.dataset import Dataset
 from amber_lib.data.rows import Problem
+from amber_lib.elimination import fast
 from amber_lib.elimination.count import fixed_count
-from amber_lib.elimination.fast import FastEngine
 from amber_lib.elimination.loop import Engine
 from amber_lib.elimination.paper import PaperEngine
+from amber_lib.models import network
 from amber_lib.models.batches import Batches
-from amber_lib.models.dense import Weights
-from amber_lib.models.ranker import Ranker, train_ranker
-from amber_lib.models.training import Trained, train_autoencoder, train_network
-from amber_lib.progress import Progress
+from amber_lib.models.net import Net, Trained
+from amber_lib.models.network import Network
+from amber_lib.models.ranker import DenseRanker, KerasRanker, train_ranker
+from amber_lib.models.recipe import Recipe, build_autoencoder
+from amber_lib.models.training import Course, validate
+from amber_lib.progress import Progress, silent
 from amber_lib.settings import BASELINES, Selecting
 
 
-class Fast:
-    stops_early = False
+class Method:
+    """Trains the ranker that the settings name, or else a dense network that stops early."""
 
-    def __init__(self, problem: Problem, settings: Selecting) -> None:
-        self.problem, self._settings = problem, settings
+    stops_early = True  # so it cannot train on its validation rows
+
+    def __init__(self, problem: Problem, whole: Problem, settings: Selecting, dataset: Dataset) -> None:
+        """`problem` has the validation rows that measure the curve, and `whole` all that may stop a training."""
+        self._whole = whole
+        self.problem, self._settings, self._description = problem, settings, dataset.description
+        self._recipe = Recipe.of(settings.ranker, "ranker", dataset)
+        self._inputs = np.arange(len(problem.owner))
+
+    def train(self, rng: np.random.Generator, progress: Progress) -> Trained[Any]:
+        return self._trained(self._whole, self._inputs, rng, progress)
+
+    @contextmanager
+    def engine(self, ranker: Trained[Any], rng: np.random.Generator) -> Iterator[Engine]:
+        """The ranker is as it was afterwards."""
+        yield self._engine(ranker, rng)
+
+    def _engine(self, ranker: Trained[Any], rng: np.random.Generator) -> Engine:
+        raise NotImplementedError
+
+    def _trained(
+        self, problem: Problem, inputs: np.ndarray, rng: np.random.Generator, progress: Progress = silent
+    ) -> Trained[Any]:
+        recipe = self._recipe
+        if recipe and (net := recipe.pretrained()):
+            rows = problem.validation.at_most(2000, rng)
+            return Trained(net, pd.DataFrame([{"step": 0} | validate(net.predict(rows.x(inputs)), rows, problem.task)]))
+        course = Course(problem, inputs, rng, epochs=self._settings.overfit_epochs, progress=progress)
+        return course.keras(recipe.build(inputs, rng), lambda: recipe.build(inputs, rng)) if recipe else course.dense()
+
+
+class Fast(Method):
+    stops_early = False
 
     @cached_property
     def _batches(self) -> Batches:
-        return Batches(self.problem.train, np.arange(len(self.problem.owner)), self.problem.task)
+        return Batches(self.problem.train, self._inputs, self.problem.task)
 
-    def train(self, rng: np.random.Generator, progress: Progress) -> Trained:
-        return train_ranker(self.problem, self._batches, rng, progress)
+    def train(self, rng: np.random.Generator, progress: Progress) -> Trained[Any]:
+        return train_ranker(self.problem, self._batches, rng, progress, self._settings.overfit_epochs)
 
-    def engine(self, weights: Weights, rng: np.random.Generator) -> Engine:
-        given = self._given(rng)
-        ranker = Ranker(weights, self.problem.task, self._batches, rng)
-        return FastEngine(self.problem, ranker, self._settings.step, self._settings.score_rows, given)
+    def _engine(self, ranker: Trained[Any], rng: np.random.Generator) -> Engine:
+        given, settings = self._given(rng), self._settings
+        tuned = DenseRanker(ranker.model, self.problem.task, self._batches, rng)
+        return fast.FastEngine(self.problem, tuned, settings.step, settings.score_rows, given)
 
     def _given(self, rng: np.random.Generator) -> np.ndarray | None:
         return None
 
 
+class FastWithKeras(Method):
+    @contextmanager
+    def engine(self, ranker: Trained[Network], rng: np.random.Generator) -> Iterator[Engine]:
+        problem, settings, model = self.problem, self._settings, ranker.model.model
+        batches, before = Batches(problem.train, self._inputs, problem.task, network.BATCH), model.get_weights()
+        tuned = KerasRanker(ranker, fast.rounds(problem.n_features, settings.step), problem.task, batches, rng)
+        try:
+            yield fast.FastEngine(problem, tuned, settings.step, settings.score_rows)
+        finally:
+            model.set_weights(before)
+
+
 class Other(Fast):
-    """A baseline gives the order, and the fast engine follows it to measure the curve."""
+    """A baseline gives the order, and the fast engine follows it with its own small ranker to measure the curve."""
 
     seconds = 0.0  # of the baseline alone
+
+    def train(self, rng: np.random.Generator, progress: Progress) -> Trained[Any]:
+        return train_ranker(self.problem, self._batches, rng, progress)
 
     def _given(self, rng: np.random.Generator) -> np.ndarray:
         problem, keep, scorer = self.problem, self._settings.keep, baseline(self._settings.method)
         count = fixed_count(keep, problem.n_features)
+
+        def train(inner: Problem) -> Net:
+            net: Net = self._trained(inner, self._inputs, rng).model
+            return net
+
         start = time.perf_counter()
-        scores = scorer(Study(problem.task, problem.train, problem.owner, count, rng))
+        scores = scorer(Study(problem.task, problem.train, problem.owner, count, rng, train))
         self.seconds += time.perf_counter() - start
         return np.nan_to_num(scores, nan=-np.inf)
 
 
-class Paper:
-    stops_early = True  # so it cannot train on its validation rows
-
-    def __init__(self, problem: Problem, settings: Selecting) -> None:
-        self.problem, self._settings = problem, settings
-
-    def train(self, rng: np.random.Generator, progress: Progress) -> Trained:
-        trained = train_network(self.problem, np.arange(len(self.problem.owner)), rng, lasso=False)
-        progress(1)
-        return trained
-
-    def engine(self, weights: Weights, rng: np.random.Generator) -> Engine:
+class Paper(Method):
+    def _engine(self, ranker: Trained[Any], rng: np.random.Generator) -> Engine:
         problem, settings = self.problem, self._settings
 
-        def autoencoder(inputs: np.ndarray) -> Weights:
-            return train_autoencoder(problem, inputs, rng).weights
-
-        def retrain(inputs: np.ndarray) -> Weights:
-            return train_network(problem, inputs, rng, lasso=False).weights
+        def autoencoder(inputs: np.ndarray) -> Net:
+            course, kind = Course(problem, inputs, rng, autoencoder=True), settings.autoencoder
+            if kind == "dense":
+                return course.dense().model
+            return course.keras(build_autoencoder(kind, self._description, inputs, rng)).model
 
         return PaperEngine(
             problem,
-            weights,
+            ranker.model,
             problem.train.at_most(settings.score_rows or len(problem.train), rng),
             train_autoencoder=None if settings.method == "amber-relevance" else autoencoder,
-            retrain=retrain if settings.method == "amber-retrain" else None,
+            retrain=(lambda inputs: self._trained(self._whole, inputs, rng).model) if self._retrains(ranker) else None,
             step=settings.step or 1,
         )
 
+    def _retrains(self, ranker: Trained[Any]) -> bool:
+        return self._settings.method == "amber-retrain" and not is_given(ranker)
 
-Method = Fast | Paper
+
+def is_given(ranker: Trained[Any]) -> bool:
+    return isinstance(ranker.model, Network) and ranker.model.given
 
 
-def method_named(name: str) -> type[Method]:
-    return Fast if name == "amber" else Other if name in BASELINES else Paper
+def method_for(settings: Selecting) -> type[Method]:
+    if settings.method == "amber":
+        return Fast if settings.ranker is None else FastWithKeras
+    return Other if settings.method in BASELINES else Paper

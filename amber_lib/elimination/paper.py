@@ -7,10 +7,9 @@ import numpy as np
 
 from amber_lib.data.rows import Problem, Rows
 from amber_lib.elimination.loop import Departures, in_blocks
-from amber_lib.models import dense
-from amber_lib.models.dense import Weights
+from amber_lib.models.net import Net
 
-Train = Callable[[np.ndarray], Weights]  # trains a network on these inputs
+Train = Callable[[np.ndarray], Net]  # trains a network on these inputs
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class PaperEngine:
     def __init__(
         self,
         problem: Problem,
-        ranker: Weights,
+        ranker: Net,
         rows: Rows,
         *,
         train_autoencoder: Train | None,
@@ -45,15 +44,15 @@ class PaperEngine:
         self._x, self._validation = rows.x(self._inputs), problem.validation.x(self._inputs)
 
     def outputs(self) -> np.ndarray:
-        return dense.predict(self._ranker, self._validation)
+        return self._ranker.predict(self._validation)
 
     def blanking(self) -> Blanking:
         owner, x = self._problem.owner[self._inputs], self._x
         features = np.unique(owner)
         order, ends = in_blocks(owner, features)
 
-        def blanked(weights: Weights) -> Iterator[np.ndarray]:
-            return dense.shifted(weights, x, x[:, order], np.asarray(weights[0])[order], ends, cumulative=False)
+        def blanked(net: Net) -> Iterator[np.ndarray]:
+            return net.shifted(x, x[:, order], order, ends, cumulative=False)
 
         loss = np.concatenate([self._loss(outputs) for outputs in blanked(self._ranker)])
         error, rebuilt = np.zeros((2, len(features)))
@@ -65,22 +64,21 @@ class PaperEngine:
             rebuilt = np.clip((total - (by_input * own).sum(1)) / np.maximum(total, 1e-12), 0, 1)
         return Blanking(features, loss, error, rebuilt)
 
-    def choose(self, candidates: np.ndarray) -> Departures:
+    def choose(self, candidates: np.ndarray, count: int | None = None) -> Departures:
         scores = self.blanking()
         order = np.argsort(scores.saliency(), kind="stable")
-        at = order[np.isin(scores.features[order], candidates)][: max(1, min(self._step, len(order) - 1))]
-        rise = scores.loss[at] - self._loss(dense.predict(self._ranker, self._x))
+        at = order[np.isin(scores.features[order], candidates)][: max(1, min(count or self._step, len(order) - 1))]
+        rise = scores.loss[at] - self._loss(self._ranker.predict(self._x))
         return Departures(scores.features[at], rise, scores.rebuilt[at])
 
     def remove(self, features: np.ndarray) -> Iterator[np.ndarray]:
         gone, ends = in_blocks(self._problem.owner[self._inputs], features)
-        kernel, x = np.asarray(self._ranker[0]), self._validation
+        x = self._validation
         if len(features) > 1:
-            yield from dense.shifted(self._ranker, x, x[:, gone], kernel[gone], ends[:-1], cumulative=True)
+            yield from self._ranker.shifted(x, x[:, gone], gone, ends[:-1], cumulative=True)
         self._inputs = np.delete(self._inputs, gone)
         self._x, self._validation = np.delete(self._x, gone, 1), np.delete(x, gone, 1)
-        # Dropping an input's weights is the same as holding it at zero.
-        self._ranker = self._retrain(self._inputs) if self._retrain else [np.delete(kernel, gone, 0), *self._ranker[1:]]
+        self._ranker = self._retrain(self._inputs) if self._retrain else self._ranker.without(gone)
 
     def _loss(self, outputs: np.ndarray) -> np.ndarray:
         return self._mean(self._problem.task.row_losses(outputs, self._rows.y))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,18 +12,23 @@ from amber_lib.data.dataset import Dataset
 from amber_lib.data.rows import Problem, Rows
 from amber_lib.data.split import Splitter
 from amber_lib.elimination import reasons
-from amber_lib.elimination.count import automatic_count, wanted_count
+from amber_lib.elimination.count import automatic_count, last_peak, wanted_count
 from amber_lib.elimination.curve import Curve
 from amber_lib.elimination.loop import Ranking, eliminate
-from amber_lib.elimination.methods import Method, Other, method_named
-from amber_lib.models.dense import Weights
-from amber_lib.models.training import Trained
+from amber_lib.elimination.methods import Method, Other, is_given, method_for
+from amber_lib.models.net import Net, Trained
 from amber_lib.progress import Progress, pieces, silent
-from amber_lib.settings import Selecting
+from amber_lib.settings import AMBERS, Selecting
 
 SMALL_VALIDATION = 1000  # with fewer validation rows, the count is chosen by cross-validation
 CURVE_CELLS, CURVE_ROWS = 3_000_000, (2000, 30_000)  # counts times rows; bounds on the rows
+KERAS_CURVE_CELLS, KERAS_CURVE_ROWS = 400_000, 500  # there, a row costs a whole pass at every count
 SAMPLING, TRAINING, ELIMINATING, FOLD_TRAINING, FOLD_ELIMINATING, EXAMINING = range(1, 7)  # random streams
+GIVEN_NOTE = (
+    "The ranker arrived trained, and ranked as it is. It may have seen the test rows, and the validation rows too, "
+    "which would flatter their scores."
+)
+UNTRAINED_NOTE = "The ranker's biases were those of a new model, so a copy of it was trained."
 
 
 @dataclass(frozen=True)
@@ -55,9 +60,12 @@ class Selector:
         self._standing[self._constant] = -2
         self._standing[description.encoding.numbers(description.always_keep)] = 2
         self._cross_validated = (
-            settings.keep == "auto" and len(dataset.validation) < SMALL_VALIDATION and not description.given_validation
+            settings.keep == "auto"
+            and not settings.stop_after
+            and len(dataset.validation) < SMALL_VALIDATION
+            and not description.given_validation
         )
-        on_all_rows = self._cross_validated and not method_named(settings.method).stops_early
+        on_all_rows = self._cross_validated and not method_for(settings).stops_early
         self._method = self._method_on(
             dataset.train + dataset.validation if on_all_rows else dataset.train, dataset.validation
         )
@@ -66,15 +74,15 @@ class Selector:
     def curve_weight(self) -> np.ndarray:
         return self._method.problem.validation.weight
 
-    def train_ranker(self, repeat: int, progress: Progress = silent) -> Trained:
+    def train_ranker(self, repeat: int, progress: Progress = silent) -> Trained[Net]:
         return self._method.train(self._rng(TRAINING, repeat), progress)
 
-    def rank(self, ranker: Weights, repeat: int, progress: Progress = silent) -> Ranking:
+    def rank(self, ranker: Trained[Net], repeat: int, progress: Progress = silent) -> Ranking:
         """The ranking of one repeat."""
         return self._eliminate(self._method, ranker, self._rng(ELIMINATING, repeat), progress)
 
     def select(
-        self, rankers: Sequence[Weights], progress: Progress = silent, runs: Sequence[Ranking] = ()
+        self, rankers: Sequence[Trained[Net]], progress: Progress = silent, runs: Sequence[Ranking] = ()
     ) -> Selection:
         """`rankers` has one for each repeat. `runs` are their rankings, if `rank` has made them already."""
         folds = self._folds() if self._cross_validated else []
@@ -92,14 +100,17 @@ class Selector:
         curves = []
         for i, fold in enumerate(folds):
             method = self._method_on(*fold)
-            ranker = method.train(self._rng(FOLD_TRAINING, i), silent).weights
+            ranker = method.train(self._rng(FOLD_TRAINING, i), silent)
             curves.append(self._eliminate(method, ranker, self._rng(FOLD_ELIMINATING, i), next(reports)).curve)
-        return self._selection(ranking, Curve.pooled(curves) if curves else ranking.curve, places, bool(curves))
+        selection = self._selection(ranking, Curve.pooled(curves) if curves else ranking.curve, places, bool(curves))
+        if self._settings.has_finished_ranker and not isinstance(self._method, Other):
+            selection.notes.append(GIVEN_NOTE if is_given(rankers[0]) else UNTRAINED_NOTE)
+        return selection
 
     def timed_select(self, progress: Progress = silent) -> tuple[Selection, float]:
         """One repeat from start to end, and the seconds that the method itself took to rank."""
         start = time.perf_counter()
-        ranker = self.train_ranker(0).weights
+        ranker = self.train_ranker(0)
         ranking = self.rank(ranker, 0, progress)
         seconds = self._method.seconds if isinstance(self._method, Other) else time.perf_counter() - start
         return self.select([ranker], runs=[ranking]), round(seconds, 3)
@@ -107,7 +118,7 @@ class Selector:
     def _eliminate(
         self,
         method: Method,
-        ranker: Weights,
+        ranker: Trained[Net],
         rng: np.random.Generator,
         progress: Progress,
         places: np.ndarray | None = None,
@@ -117,16 +128,18 @@ class Selector:
         def standing(count: int) -> np.ndarray:
             return self._standing + (places is not None and (places < count - max(1, count // 10)).mean(0) > 0.5)
 
-        engine = method.engine(ranker, rng)
         # NumPy's idle threads spin, and would take the cores from TensorFlow's between its turns.
-        with threadpool_limits(1, "blas"):
-            return eliminate(engine, method.problem, standing, progress)
+        with method.engine(ranker, rng) as engine, threadpool_limits(1, "blas"):
+            return eliminate(engine, method.problem, standing, progress, self._settings.stop_after)
 
     def _selection(self, ranking: Ranking, curve: Curve, places: np.ndarray, cross_validated: bool) -> Selection:
         keep, n, order = self._settings.keep, len(self._names), ranking.order
         least = max(1, len(self._dataset.description.always_keep))
         enough = automatic_count(curve, None, least)
-        if isinstance(keep, str):
+        if self._settings.stop_after:
+            falling = curve.scores[self._method.problem.task.metric][least - 1 :][::-1]
+            count = n - last_peak(falling, self._settings.stop_after)[0]
+        elif isinstance(keep, str):
             count = automatic_count(curve, self._settings.tolerance, least)
         else:
             count = max(least, wanted_count(keep, n))
@@ -167,10 +180,11 @@ class Selector:
 
     def _method_on(self, train: Rows, validation: Rows) -> Method:
         most = int(np.clip(CURVE_CELLS // len(self._names), *CURVE_ROWS))
-        problem = Problem(
-            self._dataset.description.target.task, train, validation.at_most(most, self._rng(SAMPLING, 0)), self._owner
-        )
-        return method_named(self._settings.method)(problem, self._settings)
+        if self._settings.ranker is not None and self._settings.method in AMBERS:
+            most = int(np.clip(KERAS_CURVE_CELLS // len(self._names), KERAS_CURVE_ROWS, most))
+        problem = Problem(self._dataset.description.target.task, train, validation, self._owner)
+        measured = replace(problem, validation=validation.at_most(most, self._rng(SAMPLING, 0)))
+        return method_for(self._settings)(measured, problem, self._settings, self._dataset)
 
     def _folds(self) -> list[tuple[Rows, Rows]]:
         rows = self._dataset.train + self._dataset.validation

@@ -18,13 +18,13 @@ LEAST_BATCH, LEAST_BATCHES = 16, 6
 class Batches:
     """Draws rows by weight, so that no loss needs to know about weights. Without a task, the target is the input."""
 
-    def __init__(self, rows: Rows, inputs: np.ndarray, task: Task | None) -> None:
+    def __init__(self, rows: Rows, inputs: np.ndarray, task: Task | None, size: int = BATCH) -> None:
         self.rows, self.inputs, self.task = rows, inputs, task
-        self.size = min(BATCH, len(rows), max(LEAST_BATCH, len(rows) // LEAST_BATCHES))
+        self.size = min(size, len(rows), max(LEAST_BATCH, len(rows) // LEAST_BATCHES))
         self._resident: tuple[Tensor, Tensor] | None = None
 
     def narrowed(self, positions: np.ndarray) -> "Batches":
-        batches = Batches(self.rows, self.inputs[positions], self.task)
+        batches = Batches(self.rows, self.inputs[positions], self.task, self.size)
         if self._resident is not None:
             batches._resident = pick(self._resident[0], positions, axis=1), self._resident[1]
         return batches

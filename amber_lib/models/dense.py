@@ -1,6 +1,7 @@
 """Dense ReLU networks as plain lists of weights, so that their width can change without a new trace."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
@@ -8,9 +9,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from amber_lib.models.backend import Tensor, compiled
+from amber_lib.models.backend import Tensor, compiled, padded, rounded
+from amber_lib.models.net import Fold, blocks_in_stacks, sampled_gradients
 
 STACK_CELLS = 2_000_000
+CHUNK_ROWS = 16_384
 
 Weights = list[Tensor]  # kernel, bias, kernel, bias, ...
 
@@ -39,29 +42,65 @@ def forward(weights: Weights, x: Tensor) -> Tensor:
 
 
 _first_layer = compiled(first_layer)
-_forward = compiled(forward)
+run = compiled(forward)
 
 
-def predict(weights: Weights, x: np.ndarray, chunk: int = 16_384) -> np.ndarray:
-    return np.concatenate([_forward(weights, x[start : start + chunk]) for start in range(0, max(len(x), 1), chunk)])
+@dataclass(frozen=True)
+class Dense:
+    """A `Net`. Changing one input is a change of rank one in its first layer, so it needs no new pass through that."""
 
+    weights: Weights
+    suffix = ".keras"
 
-def shifted(
-    weights: Weights, x: np.ndarray, u: np.ndarray, v: np.ndarray, ends: np.ndarray, *, cumulative: bool
-) -> Iterator[np.ndarray]:
-    """Stacks of outputs: one for each block of columns of `u`, with its share of `u @ v` taken off the first layer.
+    @property
+    def kernel(self) -> np.ndarray:
+        return np.asarray(self.weights[0])
 
-    Block i ends at `ends[i]`. If `cumulative`, the blocks before it stay off too. Blanking an input is such a change
-    of rank one, so it needs no new pass through the first layer.
-    """
-    z, done = _first_layer(weights, x), 0
-    at_once = int(np.clip(STACK_CELLS // (len(x) * len(weights[1])), 1, 64))
-    for part in np.split(ends, range(at_once, len(ends), at_once)):
-        block = part.searchsorted(np.arange(done, part[-1]), "right")
-        masks = (np.less_equal if cumulative else np.equal)(block, np.arange(len(part))[:, None]).astype(np.float32)
-        outputs, last = _shifted(weights[2:], z, u[:, done : part[-1]], v[done : part[-1]], masks)
-        z, done = last if cumulative else z, part[-1]
-        yield np.asarray(outputs)
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        weights, starts = self._padded(), range(0, max(len(x), 1), CHUNK_ROWS)
+        return np.concatenate([run(weights, padded(x[start : start + CHUNK_ROWS], 1)) for start in starts])
+
+    def shifted(
+        self,
+        x: np.ndarray,
+        change: np.ndarray,
+        inputs: np.ndarray,
+        ends: np.ndarray,
+        *,
+        cumulative: bool,
+        mixing: np.ndarray | None = None,
+    ) -> Iterator[np.ndarray]:
+        v = self.kernel[inputs] if mixing is None else mixing @ self.kernel[inputs]
+        z = _first_layer(self._padded(), padded(x, 1))
+        at_once = int(np.clip(STACK_CELLS // (len(x) * v.shape[1]), 1, 64))
+        for part, masks in blocks_in_stacks(ends, at_once, cumulative):
+            stack = masks[np.minimum(np.arange(min(at_once, rounded(len(masks)))), len(masks) - 1)]
+            outputs, last = _shifted(
+                self.weights[2:], z, padded(change[:, part], 1), padded(v[part], 0), padded(stack, 1)
+            )
+            z = last if cumulative else z
+            yield np.asarray(outputs)[: len(masks)]
+
+    def gradients(self, x: np.ndarray, signs: np.ndarray, loss: str) -> np.ndarray:
+        return np.stack(_gradients(self._padded(), padded(x, 1), list(signs), loss=loss))[..., : x.shape[1]]
+
+    def without(self, gone: np.ndarray, fold: Fold | None = None) -> "Dense":
+        kernel = self.kernel if fold is None else self.kernel - fold[0] @ (fold[1] @ self.kernel[gone])
+        return Dense([np.delete(kernel, gone, 0), *self.weights[1:]])
+
+    def to_keras(self) -> keras.Model:
+        *hidden, n_outputs = (len(bias) for bias in self.weights[1::2])
+        layers = [keras.layers.Dense(width, "relu", kernel_initializer="zeros") for width in hidden]
+        output = keras.layers.Dense(n_outputs, kernel_initializer="zeros")
+        model = keras.Sequential([keras.Input((len(self.kernel),)), *layers, output])
+        model.set_weights([np.asarray(weight) for weight in self.weights])
+        return model
+
+    def save(self, path: Path) -> None:
+        self.to_keras().save(path)
+
+    def _padded(self) -> Weights:
+        return [padded(self.weights[0], 0), *self.weights[1:]]
 
 
 @compiled
@@ -70,20 +109,6 @@ def _shifted(later: Weights, z: Tensor, u: Tensor, v: Tensor, masks: Tensor) -> 
     return later_layers(later, stack), stack[-1]
 
 
-def to_keras(weights: Weights) -> keras.Model:
-    """The same network as a Keras model. Its outputs are logits, or the standardised target."""
-    *hidden, n_outputs = (len(bias) for bias in weights[1::2])
-    layers = [keras.layers.Dense(width, "relu", kernel_initializer="zeros") for width in hidden]
-    output = keras.layers.Dense(n_outputs, kernel_initializer="zeros")
-    model = keras.Sequential([keras.Input((len(weights[0]),)), *layers, output])
-    model.set_weights([np.asarray(weight) for weight in weights])
-    return model
-
-
-def save(weights: Weights, path: Path) -> None:
-    to_keras(weights).save(path)
-
-
-def load(path: Path) -> Weights:
-    """The weights of a file that `save` wrote."""
-    return list(keras.saving.load_model(path, compile=False, safe_mode=True).get_weights())
+@compiled
+def _gradients(weights: Weights, x: Tensor, signs: list[Tensor], *, loss: str) -> list[Tensor]:
+    return sampled_gradients(lambda x: forward(weights, x), x, signs, loss)

@@ -11,7 +11,7 @@ from keras import ops
 from amber_lib.errors import AmberError
 from amber_lib.models.backend import Tensor, compiled, pick, vjp
 from amber_lib.models.batches import Batches
-from amber_lib.models.dense import Weights, forward
+from amber_lib.models.dense import Dense, Weights, forward
 
 BETA1, BETA2 = 0.9, 0.99
 LASSO_MAX, LASSO_K, LASSO_INPUTS = 3.0, 200.0, 100
@@ -59,6 +59,9 @@ class Optimiser:
         self._steps += steps
         if not np.isfinite(self.weights[-1]).all():
             raise AmberError("Training diverged: the network's weights are no longer finite. Try another seed.")
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return Dense(self.weights).predict(x)
 
     def narrow(self, positions: np.ndarray) -> None:
         """Keep these inputs only."""

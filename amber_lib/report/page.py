@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 import numpy as np
 import pandas as pd
+from markupsafe import Markup
 
 from amber_lib.data.dataset import Description
 from amber_lib.data.rows import Rows
@@ -15,6 +16,7 @@ from amber_lib.task import LABELS, shown_number
 
 PLOT_ROWS, PLOT_CELLS = 2000, 8_000_000
 MOST_CLASSES = 16
+MOST_CHANNELS, SIGNAL_EXAMPLES = 6, 4
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("amber_lib.report", "templates"), autoescape=True, undefined=jinja2.StrictUndefined
 )
@@ -77,12 +79,37 @@ def _details(choice: Choice, settings: Settings) -> dict[str, Any]:
         .to_numpy()
         .tolist(),
         "reasons": ranking["reason"][choice.count :].value_counts().to_dict(),
+        "placed": _placed(choice, x, test.y[some]) if description.encoding.shape else None,
         "components": plots.components(views, actual, target.classes),
         "confusion": _confusion(test.y, choice.outputs.argmax(-1), target.classes) if target.classes else None,
         "residuals": None
         if target.classes
         else plots.residuals(actual, target.decode(choice.outputs[some]), target.name),
     }
+
+
+def _placed(choice: Choice, x: np.ndarray, y: np.ndarray) -> Markup:
+    """The kept features on an image or, where all axes but the longest make only a few channels, along a signal."""
+    encoding, classes = choice.description.encoding, choice.description.target.classes
+    shape = tuple(encoding.shape or ())
+    rank = (encoding.numbers(choice.ranking["feature"]).argsort() + 1)[encoding.owner()].reshape(shape)
+    scale, offset = encoding.to_raw()
+    raw = (x * scale + offset).reshape(-1, *shape)
+    if rank.size // max(shape) > MOST_CHANNELS:
+        if len(shape) == 3 and shape[0] < min(shape[1:]):  # channels first
+            rank, raw = np.moveaxis(rank, 0, -1), np.moveaxis(raw, 1, -1)
+        pixels = (*rank.shape[:2], -1)
+        return plots.image(raw.mean(0).reshape(pixels).mean(-1), rank.reshape(pixels).min(-1), choice.count)
+
+    def channels(tensor: np.ndarray) -> np.ndarray:
+        return np.moveaxis(tensor, int(np.argmax(shape)), -1).reshape(-1, max(shape))
+
+    rows = np.unique(y, return_index=True)[1]
+    rows = rows[np.unique(np.linspace(0, len(rows) - 1, SIGNAL_EXAMPLES).astype(int))]
+    examples = {
+        str(classes[y[row]]) if classes else f"example {i}": channels(raw[row]) for i, row in enumerate(rows, 1)
+    }
+    return plots.signal(examples, channels(rank) <= choice.count)
 
 
 def _confusion(actual: np.ndarray, predicted: np.ndarray, classes: list[Any]) -> dict[str, Any]:

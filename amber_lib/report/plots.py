@@ -10,6 +10,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
+from matplotlib.colors import ListedColormap, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
@@ -141,6 +142,43 @@ def components(views: dict[str, np.ndarray], y: np.ndarray, classes: Sequence[ob
             drawing.figure.legend(dots, [f" {_short(classes[label])}" for label in palette], loc="outside right center")
         else:
             drawing.figure.colorbar(drawn, ax=drawing.figure.axes, shrink=0.6, label="target")
+    return drawing.svg
+
+
+def image(mean: np.ndarray, rank: np.ndarray, count: int) -> Markup:
+    """Both arrays have the image's height and width. A pixel's rank is that of its best feature."""
+    with _drawing(4.4) as drawing:
+        left, right = drawing.figure.subplots(1, 2)
+        left.imshow(mean, cmap="Greys", alpha=0.6, interpolation="nearest")
+        kept = np.ma.masked_where(rank > count, rank)
+        left.imshow(kept, cmap=ListedColormap([AMBER]), alpha=0.9, interpolation="nearest", gid="kept-pixels")
+        left.set(title=f"The {count:,} kept, on the mean image")
+        drawn = right.imshow(rank, cmap="magma_r", norm=PowerNorm(0.5), interpolation="nearest")
+        right.set(title="Every rank")
+        drawing.figure.colorbar(drawn, ax=right, label="rank").ax.invert_yaxis()
+        for axes in (left, right):
+            axes.grid(False)
+            axes.locator_params(integer=True)
+    return drawing.svg
+
+
+def signal(examples: dict[str, np.ndarray], kept: np.ndarray) -> Markup:
+    """Each example, and `kept`, has shape (channels, time). Dots mark what is kept."""
+    with _drawing(1.2 + 1.1 * len(examples)) as drawing:
+        rows = drawing.figure.subplots(len(examples), sharex=True, squeeze=False)[:, 0]
+        for axes, (name, example) in zip(rows, examples.items(), strict=True):
+            if not kept.any(0).all():
+                axes.vlines(np.flatnonzero(kept.any(0)), 0, 1, AMBER, alpha=0.35, transform=axes.get_xaxis_transform())
+            for channel, (values, here) in enumerate(zip(example, kept, strict=True)):
+                colour = [INK, *OTHERS[1:]][channel % len(OTHERS)]
+                axes.plot(values, color=colour, linewidth=1, alpha=0.7, label=f"channel {channel}")
+                axes.plot(np.flatnonzero(here), values[here], "o", color=colour, markersize=4, gid=f"kept-{channel}")
+            axes.grid(False)
+            axes.set(ylabel=_short(name))
+        rows[-1].set(xlabel="sample")
+        rows[-1].locator_params("x", integer=True)
+        if 1 < len(kept) <= len(OTHERS):
+            drawing.figure.legend(*rows[0].get_legend_handles_labels(), loc="outside upper right", ncols=len(kept))
     return drawing.svg
 
 

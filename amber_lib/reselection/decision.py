@@ -7,15 +7,15 @@ import numpy as np
 
 from amber_lib.artifacts import read_json
 from amber_lib.data.dataset import read_dataset, read_rows
-from amber_lib.data.rows import Problem, Rows
+from amber_lib.data.rows import Rows
 from amber_lib.elimination.count import SLIGHT_SHARE_OF_LOSS
 from amber_lib.errors import listed
-from amber_lib.models import dense
+from amber_lib.models import stored
+from amber_lib.models.final import final_model
 from amber_lib.predictor import MODEL
 from amber_lib.reselection.store import Version
 from amber_lib.scoring import all_scores
 from amber_lib.steps.ingest import read_settings
-from amber_lib.steps.train_final import final_model
 
 STANDARD_ERRORS = 2
 
@@ -38,7 +38,9 @@ def decide(folder: Path, in_service: Version | None) -> Decision:
     columns = list(encoding.only(selected).kinds)
     (held,) = read_rows(folder / "dataset" / "test.parquet")
     input_columns = [item.column for item in encoding.inputs]
-    new = dense.predict(dense.load(folder / "model" / MODEL), held.x(np.flatnonzero(np.isin(input_columns, columns))))
+    new = stored.load(folder / "model", MODEL, task.n_outputs).predict(
+        held.x(np.flatnonzero(np.isin(input_columns, columns)))
+    )
     scores = {"new": all_scores(task, new, held)}
 
     if in_service is None:
@@ -49,9 +51,8 @@ def decide(folder: Path, in_service: Version | None) -> Decision:
         publish, reason = False, "the new data gives the same features"
     else:
         inputs = np.flatnonzero(np.isin(input_columns, in_service.columns))
-        problem = Problem(task, data.train, data.validation, encoding.owner())
-        model = final_model(problem, inputs, len(in_service.selected), read_settings(folder / "dataset").seed)
-        old = dense.predict(model.weights, held.x(inputs))
+        trained = final_model(data, read_settings(folder / "dataset"), inputs, len(in_service.selected))
+        old = trained.model.predict(held.x(inputs))
         scores["in_service"] = all_scores(task, old, held)
         losses = (task.row_losses(outputs, held.y) for outputs in (new, old))
         publish, reason = verdict(*losses, held=held, smaller=len(selected) < len(in_service.selected))

@@ -22,6 +22,7 @@ from amber_lib.run import run, save_run
 from amber_lib.settings import Plan, Settings, SplitKey, Tracking
 from amber_lib.steps import PUBLISH
 from amber_lib.steps.ingest import read_settings, run_key
+from amber_lib.trust import trusting
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +89,7 @@ def reselect(settings: Settings, store: Store, tracking: Tracking, watch: Watch 
     planned = plan(settings, store, tracking)
     if isinstance(planned, Outcome):
         return planned
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, trusting(settings.code_modules()):
         run(planned, tracking, folder, until="train_final", watch=watch, finish=False)
         progress = watch("Compare and publish")
         outcome = _publish(Path(folder), tracking)

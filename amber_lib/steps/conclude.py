@@ -27,6 +27,7 @@ class Trial:
     seed: int
     seconds: float = 0.0
     error: str | None = None
+    notes: Sequence[str] = ()
 
     def read(self, name: str) -> pd.DataFrame:
         return pd.read_parquet(self.directory / f"{name}.parquet")
@@ -67,6 +68,7 @@ def conclude(dataset: Path, directories: Sequence[Path], out: Path) -> None:
         "failed": failed,
         "excluded": description.excluded,
     }
+    description.notes += dict.fromkeys(note for trial in trials for note in trial.notes)
     choice = Choice(description, shown.read("ranking"), chosen, test, shown.read("outputs").to_numpy())
     page = comparison_page(choice, settings, comparison, summary)
     comparison.to_parquet(output.file("comparison.parquet"), index=False)

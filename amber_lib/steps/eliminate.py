@@ -11,13 +11,15 @@ from amber_lib.data.dataset import read_dataset
 from amber_lib.elimination.curve import Curve
 from amber_lib.elimination.loop import Ranking
 from amber_lib.elimination.selection import Selector
-from amber_lib.models import dense
+from amber_lib.models import backend
 from amber_lib.progress import Progress, pieces, silent
+from amber_lib.steps.device import on_its_device
 from amber_lib.steps.ingest import read_settings
 from amber_lib.steps.parts import in_order, share
-from amber_lib.steps.train_ranker import ranker_file
+from amber_lib.steps.train_ranker import read_ranker
 
 
+@on_its_device
 def eliminate(
     dataset: Path,
     ranker: Path,
@@ -36,11 +38,14 @@ def eliminate(
     require(ranker, "train_ranker", run, whole=part is None)
     output = Output(out, "eliminate", run, overwrite, part)
     settings = read_settings(dataset)
-    selector, repeats = Selector(read_dataset(dataset), settings), share(range(settings.repeats), part)
-    rankers = [dense.load(ranker / ranker_file(repeat)) for repeat in repeats]
+    selector, repeats = (
+        Selector(read_dataset(dataset, bounded=not settings.has_finished_ranker), settings),
+        share(range(settings.repeats), part),
+    )
+    rankers = [read_ranker(ranker, repeat) for repeat in repeats]
     if part is not None:
-        for (repeat, report), weights in zip(pieces(progress, repeats), rankers, strict=True):
-            _write_repeat(selector.rank(weights, repeat, report), output.file(f"repeat-{repeat}.parquet"))
+        for (repeat, report), trained in zip(pieces(progress, repeats), rankers, strict=True):
+            _write_repeat(selector.rank(trained, repeat, report), output.file(f"repeat-{repeat}.parquet"))
         output.finish()
         return
 
@@ -52,7 +57,9 @@ def eliminate(
         output.file("selection.json"),
         {"selected": selection.selected, "cross_validated": selection.cross_validated, "notes": selection.notes},
     )
-    output.finish(earlier_seconds=sum(manifest.seconds for manifest in manifests.values()))
+    output.finish(
+        earlier_seconds=sum(manifest.seconds for manifest in manifests.values()), device=backend.device_name()
+    )
 
 
 def _write_repeat(ranking: Ranking, path: Path) -> None:

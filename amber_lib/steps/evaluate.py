@@ -8,12 +8,12 @@ import pandas as pd
 from amber_lib import scoring
 from amber_lib.artifacts import Output, read_json, require, write_json
 from amber_lib.data.dataset import read_description, read_rows, read_targets
-from amber_lib.models import dense
+from amber_lib.models import stored
 from amber_lib.progress import Progress, silent
 from amber_lib.report.page import Choice, run_page
 from amber_lib.steps.ingest import read_settings
 from amber_lib.steps.parts import HISTORY
-from amber_lib.steps.train_final import model_file, read_order
+from amber_lib.steps.train_final import model_stem, read_order
 
 
 def evaluate(
@@ -25,7 +25,7 @@ def evaluate(
     require(model, "train_final", run)
     output = Output(out, "evaluate", run, overwrite)
     description = read_description(dataset)
-    task, owner = description.target.task, description.encoding.owner()
+    task = description.target.task
     order = read_order(ranking, description.encoding)
     selection = read_json(ranking / "selection.json")
     chosen = len(selection["selected"])
@@ -33,8 +33,8 @@ def evaluate(
 
     counts, scores = pd.read_parquet(model / HISTORY)["n_features"].unique().tolist(), {}
     for done, count in enumerate(counts, 1):
-        x = test.x(np.flatnonzero(np.isin(owner, order[:count])))
-        outputs = dense.predict(dense.load(model / model_file(count, chosen)), x)
+        x = test.x(description.encoding.inputs_of(order[:count]))
+        outputs = stored.load(model, model_stem(count, chosen), task.n_outputs).predict(x)
         scores[count] = scoring.all_scores(task, outputs, test)
         if count == chosen:
             choice = Choice(description, pd.read_parquet(ranking / "ranking.parquet"), chosen, test, outputs)

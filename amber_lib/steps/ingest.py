@@ -2,29 +2,38 @@
 
 import hashlib
 import json
+import math
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from amber_lib import __version__
 from amber_lib.artifacts import Output, read_json, write_json
-from amber_lib.data.dataset import DESCRIPTION, write_rows
+from amber_lib.data import arrays
+from amber_lib.data.dataset import DESCRIPTION, model_copy_name, write_rows
 from amber_lib.data.files import read_table
 from amber_lib.data.prepare import left_out, prepare
 from amber_lib.data.roles import role_columns, row_roles
-from amber_lib.data.sources import fingerprint
+from amber_lib.data.sources import find_files, fingerprint
 from amber_lib.data.stable_split import stable_sides
 from amber_lib.data.table import parse_table
+from amber_lib.errors import AmberError
 from amber_lib.progress import Progress, silent
-from amber_lib.settings import Settings
+from amber_lib.settings import Reading, Settings, is_model_file
 
 SOURCE = "source.json"
 
 
-def ingest(settings: Settings, out: Path, *, overwrite: bool = False, progress: Progress = silent) -> None:
+def ingest(
+    settings: Settings, out: Path, *, overwrite: bool = False, progress: Progress = silent, data_hash: str | None = None
+) -> None:
     """Write normalised train, validation and test Parquet, with the encoding and the settings."""
-    data_hash = fingerprint(settings.data)
+    data_hash = data_hash or fingerprint(settings.data)
     output = Output(out, "ingest", run_key(settings, data_hash), overwrite)
     frame = read_table(settings.data, settings)
+    frame, settings = _completed(frame, settings)
     progress(0.3)
     names = list(frame.columns)
     columns = role_columns(names, settings)
@@ -48,6 +57,9 @@ def ingest(settings: Settings, out: Path, *, overwrite: bool = False, progress: 
     del description.excluded[columns["target"]]
     for name, rows in (("train", dataset.train), ("validation", dataset.validation), ("test", test)):
         write_rows(output.file(f"{name}.parquet"), rows, description.encoding)
+    for role, source in _model_files(settings).items():
+        with find_files(source)[0].local() as path:
+            shutil.copyfile(path, output.file(model_copy_name(role)))
     write_json(output.file(DESCRIPTION), description.model_dump())
     write_json(output.file(SOURCE), {"settings": settings.model_dump(), "fingerprint": data_hash, "columns": names})
     output.finish()
@@ -55,8 +67,39 @@ def ingest(settings: Settings, out: Path, *, overwrite: bool = False, progress: 
 
 def run_key(settings: Settings, data_hash: str) -> str:
     """Equal for two runs that would give the same result."""
-    content = [__version__, data_hash, settings.model_dump(exclude={"data"})]
+    others = [*_model_files(settings).values(), *[settings.target] * _is_label_file(settings)]
+    content = [__version__, data_hash, *map(fingerprint, others), settings.model_dump(exclude={"data"})]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _model_files(settings: Settings) -> dict[str, str]:
+    named = {"ranker": settings.ranker, "final model": settings.final_model}
+    return {role: source for role, source in named.items() if source and is_model_file(source)}
+
+
+def _is_label_file(settings: Settings) -> bool:
+    return settings.target.endswith(".npy")
+
+
+def _completed(frame: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, Settings]:
+    """With the labels of an array that has none, and the settings that the file implies where the user gave none."""
+    hints = dict(frame.attrs.get(arrays.HINTS, {}))
+    if _is_label_file(settings):
+        labels = read_table(settings.target, Reading())
+        if labels.shape != (len(frame), 1):
+            raise AmberError(
+                f"{settings.target} has shape {labels.shape}. Give one label for each of {len(frame):,} rows."
+            )
+        frame = frame.assign(**{settings.target: labels.iloc[:, 0]})
+    roles = role_columns(list(frame.columns), settings)
+    hints["ignore"] = settings.ignore + [name for name in hints.get("ignore", []) if name not in roles.values()]
+    given = {name: value for name, value in settings if value is not None and name != "ignore"}
+    completed = settings.model_copy(update=hints | given)
+    # Beside further columns, an array's are just columns.
+    width = frame.shape[1] - len(left_out(list(frame.columns), completed, role_columns(list(frame.columns), completed)))
+    if width != math.prod(completed.input_shape or [width]) and completed.group_axis is None:
+        completed = completed.model_copy(update={"input_shape": settings.input_shape})
+    return frame, completed
 
 
 def read_settings(dataset: Path) -> Settings:

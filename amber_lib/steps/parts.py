@@ -45,4 +45,4 @@ def gather(dataset: Path, parts: Sequence[Path], step: str, out: Path) -> None:
         if name != HISTORY:
             shutil.copy(directory / name, output.file(name))
     pd.concat(pd.read_parquet(directory / HISTORY) for directory in parts).to_parquet(output.file(HISTORY), index=False)
-    output.finish(earlier_seconds=sum(manifest.seconds for manifest in manifests))
+    output.finish(earlier_seconds=sum(manifest.seconds for manifest in manifests), device=manifests[0].device)

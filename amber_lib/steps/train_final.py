@@ -8,18 +8,17 @@ import pandas as pd
 from amber_lib.artifacts import Output, read_json, require, write_json
 from amber_lib.data.dataset import read_dataset
 from amber_lib.data.encoding import Encoding
-from amber_lib.data.rows import Problem
-from amber_lib.models import dense
-from amber_lib.models.training import Trained, train_network
+from amber_lib.models import backend
+from amber_lib.models.final import final_model
 from amber_lib.predictor import MODEL, SCHEMA, Schema
 from amber_lib.progress import Progress, silent
 from amber_lib.steps.counts import final_counts
+from amber_lib.steps.device import on_its_device
 from amber_lib.steps.ingest import read_settings
 from amber_lib.steps.parts import HISTORY, share
 
-STREAM = 7  # keeps these random numbers apart from the selection's
 
-
+@on_its_device
 def train_final(
     dataset: Path,
     ranking: Path,
@@ -38,24 +37,19 @@ def train_final(
     output = Output(out, "train_final", run, overwrite, part)
     settings, data = read_settings(dataset), read_dataset(dataset)
     description, encoding = data.description, data.description.encoding
-    problem = Problem(description.target.task, data.train, data.validation, encoding.owner())
     selected = read_json(ranking / "selection.json")["selected"]
     order = read_order(ranking, encoding)
 
     counts, histories = share(final_counts(dataset, ranking), part), []
     for done, count in enumerate(counts, 1):
-        model = final_model(problem, problem.inputs_of(order[:count]), count, settings.seed)
-        dense.save(model.weights, output.file(model_file(count, len(selected))))
-        histories.append(model.history.assign(n_features=count))
+        trained = final_model(data, settings, encoding.inputs_of(order[:count]), count)
+        trained.model.save(output.file(model_stem(count, len(selected)) + trained.model.suffix))
+        histories.append(trained.history.assign(n_features=count))
         progress(done / len(counts))
     pd.concat(histories).to_parquet(output.file(HISTORY), index=False)
     schema = Schema(target=description.target, encoding=encoding.only(selected), spelling=description.spelling)
     write_json(output.file(SCHEMA), schema.model_dump())
-    output.finish()
-
-
-def final_model(problem: Problem, inputs: np.ndarray, count: int, seed: int) -> Trained:
-    return train_network(problem, inputs, np.random.default_rng([seed, STREAM, count]), lasso=True)
+    output.finish(device=backend.device_name())
 
 
 def read_order(ranking: Path, encoding: Encoding) -> np.ndarray:
@@ -63,5 +57,5 @@ def read_order(ranking: Path, encoding: Encoding) -> np.ndarray:
     return encoding.numbers(pd.read_parquet(ranking / "ranking.parquet", columns=["feature"])["feature"])
 
 
-def model_file(count: int, chosen: int) -> str:
-    return MODEL if count == chosen else f"model-{count}.keras"
+def model_stem(count: int, chosen: int) -> str:
+    return MODEL if count == chosen else f"model-{count}"

@@ -8,27 +8,28 @@ import pandas as pd
 
 from amber_lib.artifacts import Output, require, write_json
 from amber_lib.data.dataset import read_dataset, read_rows
-from amber_lib.data.rows import Problem
 from amber_lib.elimination.selection import Selector
-from amber_lib.models import dense
+from amber_lib.models.final import check_final_model, final_model
 from amber_lib.progress import Progress, pieces, silent
 from amber_lib.scoring import all_scores
+from amber_lib.settings import WITH_RANKER
 from amber_lib.steps.counts import compared_counts
+from amber_lib.steps.device import on_its_device
 from amber_lib.steps.evaluate import whole_curve
 from amber_lib.steps.ingest import read_settings
-from amber_lib.steps.train_final import final_model
 
 logger = logging.getLogger(__name__)
 Known = dict[tuple[int, bytes], np.ndarray]  # test outputs by seed and inputs: methods often agree, and always on all
 
 
+@on_its_device
 def trial(dataset: Path, name: str, out: Path, *, known: Known | None = None, progress: Progress = silent) -> None:
     """`name` is a method and a seed, as in `cmim.0`. A failure is written down, so that the other trials go on."""
     output = Output(out, "trial", require(dataset, "ingest").run, overwrite=True)
     method, _, seed = name.partition(".")
     result: dict[str, object] = {"method": method, "seed": int(seed)}
     try:
-        result["seconds"] = _run(dataset, method, int(seed), output, {} if known is None else known, progress)
+        result |= _run(dataset, method, int(seed), output, {} if known is None else known, progress)
     except Exception as error:
         logger.debug("%s failed", name, exc_info=True)
         result["error"] = f"{type(error).__name__}: {error}"[:500]
@@ -36,29 +37,29 @@ def trial(dataset: Path, name: str, out: Path, *, known: Known | None = None, pr
     output.finish()
 
 
-def _run(dataset: Path, method: str, seed: int, output: Output, known: Known, progress: Progress) -> float:
+def _run(dataset: Path, method: str, seed: int, output: Output, known: Known, progress: Progress) -> dict[str, object]:
     data, settings = read_dataset(dataset), read_settings(dataset)
     encoding, task = data.description.encoding, data.description.target.task
     chosen, counts = compared_counts(settings, data.description)
     reports = (report for _, report in pieces(progress, range(len(counts) + 1)))
-    selector = Selector(
-        data, settings.model_copy(update={"method": method, "seed": seed, "repeats": 1, "keep": chosen})
-    )
-    selection, seconds = selector.timed_select(next(reports))
+    own = {"method": method, "seed": seed, "repeats": 1, "keep": chosen, "stop_after": None}
+    settings = settings.model_copy(update=own | ({} if method in WITH_RANKER else {"ranker": None}))
+    check_final_model(data, settings)
+    ranked = read_dataset(dataset, bounded=False) if settings.has_finished_ranker else data
+    selection, seconds = Selector(ranked, settings).timed_select(next(reports))
 
-    problem = Problem(task, data.train, data.validation, encoding.owner())
     order = encoding.numbers(selection.ranking["feature"])
     (test,) = read_rows(dataset / "test.parquet")  # only now, when nothing is left to choose
     scores = {}
     for count, report in zip(counts, reports, strict=True):
-        inputs = problem.inputs_of(order[:count])
+        inputs = encoding.inputs_of(order[:count])
         key = seed, inputs.tobytes()
         if key not in known:
-            known[key] = dense.predict(final_model(problem, inputs, count, seed).weights, test.x(inputs))
+            known[key] = final_model(data, settings, inputs, count).model.predict(test.x(inputs))
         scores[count] = all_scores(task, known[key], test)
         if count == chosen:
             pd.DataFrame(known[key]).rename(columns=str).to_parquet(output.file("outputs.parquet"))
         report(1)
     selection.ranking.to_parquet(output.file("ranking.parquet"), index=False)
     whole_curve(selection.ranking, scores).reset_index().to_parquet(output.file("curve.parquet"), index=False)
-    return seconds
+    return {"seconds": seconds, "notes": selection.notes}

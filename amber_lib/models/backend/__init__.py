@@ -1,0 +1,62 @@
+"""Compiling, differentiating and devices: the only code that knows Keras's backend."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import keras
+import numpy as np
+
+from amber_lib.errors import AmberError
+
+NAME = keras.backend.backend()
+if NAME == "tensorflow":
+    from amber_lib.models.backend import on_tensorflow as _backend
+elif NAME == "jax":
+    from amber_lib.models.backend import on_jax as _backend  # type: ignore[no-redef]
+else:
+    raise AmberError(f"Keras is set to the {NAME} backend. Set KERAS_BACKEND to tensorflow or jax.")
+
+Tensor = Any
+compiled, vjp, pick, sharing = _backend.compiled, _backend.vjp, _backend.pick, _backend.sharing
+FIXED_SHAPES = _backend.FIXED_SHAPES
+_held_to_cpu = False
+
+
+def rounded(size: int) -> int:
+    """Where each shape is compiled anew, sizes go up to a power of four, so that a run meets only a few."""
+    return int(4 ** np.ceil(np.log2(max(size, 16)) / 2)) if FIXED_SHAPES else size
+
+
+def padded(array: Tensor, *axes: int) -> Tensor:
+    """With zeros, up to the rounded size of these axes."""
+    more = [(0, rounded(size) - size if axis in axes else 0) for axis, size in enumerate(array.shape)]
+    return np.pad(np.asarray(array), more) if any(after for _, after in more) else array
+
+
+def devices() -> list[Any]:
+    """Those in use: the GPUs if there are some, and else the CPU."""
+    return (not _held_to_cpu and _backend.devices("gpu")) or _backend.devices("cpu")
+
+
+def device_name() -> str:
+    """Such as `CPU` or `GPU (NVIDIA L4)`."""
+    return "CPU" if _held_to_cpu or not _backend.devices("gpu") else f"GPU ({_backend.gpu_name()})"
+
+
+@contextmanager
+def on_device(wanted: str) -> Iterator[None]:
+    """`wanted` is auto, cpu or gpu."""
+    global _held_to_cpu
+    has_gpu = bool(_backend.devices("gpu"))
+    if wanted == "gpu" and not has_gpu:
+        raise AmberError(
+            f"A GPU was asked for, and {NAME} sees none. Check the driver (nvidia-smi), CUDA_VISIBLE_DEVICES and "
+            "that AMBER's `gpu` extra is installed; or set the device to auto."
+        )
+    before, _held_to_cpu = _held_to_cpu, wanted == "cpu"
+    try:
+        with keras.device("cpu:0") if has_gpu and wanted == "cpu" else nullcontext():
+            yield
+    finally:
+        _held_to_cpu = before
