@@ -1,6 +1,7 @@
 """A step's directory. Its manifest is written last, so a directory without one is unfinished."""
 
 import json
+import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,9 @@ from amber_lib.errors import AmberError
 FORMAT = 2  # format 1 has the same files, without the fields and the kinds of model that came later
 MANIFEST = "manifest.json"
 UNFINISHED = "unfinished"  # marks a directory as ours while it has no manifest
+CHECKPOINT = "checkpoint.npz"
+LOCK = ".amber-lock"
+DRAFTS = "." + "[0-9]" * 19 + ".*"  # what a killed `replacing` leaves
 
 
 class Manifest(BaseModel):
@@ -29,7 +33,16 @@ class Manifest(BaseModel):
     seconds: float = 0.0
     device: str | None = None
     files: list[Annotated[str, Field(pattern=r"^\w[\w.-]*$")]] = []
+    sizes: dict[str, int] = {}
+    token: str | None = Field(
+        default=None, pattern=r"^\w+$"
+    )  # finds the MLflow run if a kill came before its id was saved
     mlflow_run_id: str | None = None
+
+    def damaged(self, directory: Path) -> list[Path]:
+        """The files that are missing, or have changed in size."""
+        sizes = {name: path.stat().st_size if (path := directory / name).is_file() else None for name in self.files}
+        return [directory / name for name, size in sizes.items() if size is None or size != self.sizes.get(name, size)]
 
     def save(self, directory: Path) -> None:
         write_json(directory / MANIFEST, self.model_dump())
@@ -39,7 +52,9 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
-        raise AmberError(f"Cannot read {path}: {error}") from error
+        raise AmberError(
+            f"Cannot read {path}: {error}. If it is damaged, delete its directory and run again."
+        ) from error
 
 
 def write_json(path: Path, content: object) -> None:
@@ -82,8 +97,8 @@ def require(directory: Path, step: str | None, run: str | None = None, *, whole:
         raise AmberError(f"{directory} is not a finished output of the {step or 'expected'} step. Run that first.")
     if run not in (None, manifest.run):
         raise AmberError(f"{directory} comes from other data or settings than the dataset. Run the {step} step again.")
-    if missing := [name for name in manifest.files if not (directory / name).is_file()]:
-        raise AmberError(f"{directory / missing[0]} is missing. Run again with --overwrite.")
+    if damaged := manifest.damaged(directory):
+        raise AmberError(f"{damaged[0]} is missing or cut off. Run the {manifest.step} step, or the whole run, again.")
     return manifest
 
 
@@ -98,7 +113,7 @@ def check_writable(directory: Path, step: str, run: str, overwrite: bool) -> Non
 
 
 def is_empty(directory: Path) -> bool:
-    return directory.is_dir() and not any(directory.iterdir())
+    return directory.is_dir() and not any(path.is_file() and path.name != LOCK for path in directory.rglob("*"))
 
 
 def discard(directory: Path) -> None:
@@ -113,6 +128,8 @@ def discard(directory: Path) -> None:
 def remove(directory: Path) -> None:
     """Discard a step, and its directory if nothing of the user's is in it."""
     discard(directory)
+    if (directory / UNFINISHED).is_file():
+        (directory / CHECKPOINT).unlink(missing_ok=True)
     if directory.is_dir() and [path.name for path in directory.iterdir()] == [UNFINISHED]:
         (directory / UNFINISHED).unlink()
         directory.rmdir()
@@ -136,7 +153,8 @@ class Output:
         return self._directory / name
 
     def finish(self, earlier_seconds: float = 0.0, device: str | None = None) -> None:
-        self._manifest.device = device
+        self._manifest.device, self._manifest.token = device, secrets.token_hex(16)
+        self._manifest.sizes = {name: (self._directory / name).stat().st_size for name in self._manifest.files}
         self._manifest.seconds = round(earlier_seconds + time.perf_counter() - self._start, 2)
         self.finish_as(self._manifest)
 

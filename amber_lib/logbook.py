@@ -35,6 +35,7 @@ class Logbook:
             tracker = connect(tracking)
             run_id = tracker.open(
                 manifest.mlflow_run_id,
+                manifest.token,
                 f"{table_name(settings.data)} {'comparison' if settings.methods else settings.method}",
             )
         except TrackingError as error:

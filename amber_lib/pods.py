@@ -68,6 +68,12 @@ def begin(
     return True
 
 
+def checkpoints(dataset_uri: str, part: str) -> str | None:
+    """Beside the dataset, since a pod's own output is only uploaded when it succeeds. None in another kind of store."""
+    reachable = is_remote(dataset_uri) or "://" not in dataset_uri
+    return f"{dataset_uri.rstrip('/')}-checkpoint-{part.replace('/', '-of-')}" if reachable else None
+
+
 def gather(dataset: str, directories: Sequence[str], step: str, out: str, tracking: Tracking) -> None:
     parts.gather(Path(dataset), [Path(directory) for directory in directories], step, Path(out))
     Logbook(tracking, Path(dataset), starting=False).log(step, Path(out))

@@ -9,6 +9,7 @@ from typing import Any
 
 from amber_lib import artifacts
 from amber_lib.artifacts import find_manifest, require
+from amber_lib.checkpoint import Checkpoint
 from amber_lib.data.sources import fingerprint, table_name
 from amber_lib.errors import AmberError
 from amber_lib.logbook import Logbook, connect
@@ -32,7 +33,9 @@ def run_folder(settings: Settings, out: Location | None, overwrite: bool) -> Ite
     location = out or Path("amber-runs", f"{table_name(settings.data)}-{key[:8]}")
     with mirrored(location) as mirror, trusting(settings.code_modules()):
         _check_folder(mirror.path, key, overwrite)
-        yield location, mirror, data_hash
+        with mirror.exclusive():
+            _check_folder(mirror.path, key, overwrite)  # another run may have ended meanwhile
+            yield location, mirror, data_hash
 
 
 def run(
@@ -54,12 +57,17 @@ def run(
         logbook.running(last=finish),
     ):
         folder = mirror.path
+        key = require(folder / "dataset", "ingest").run
+        checkpoint = Checkpoint(f"{str(location).rstrip('/')}/{STEPS['eliminate'].output}", key)
         for step in list(STEPS.values())[: list(STEPS).index(until) + 1]:
-            if not is_done(folder / step.output, require(folder / "dataset", "ingest").run):
-                _execute(step, [folder / name for name in step.inputs], folder / step.output, watch, overwrite=True)
+            inputs, options = [folder / name for name in step.inputs], _remembering(step.name, checkpoint)
+            if not is_done(folder / step.output, key):
+                _execute(step, inputs, folder / step.output, watch, overwrite=True, **options)
             if step.name in ("eliminate", until):
                 write_summary(folder)
             mirror.push()
+            if options:
+                checkpoint.clear()
             logbook.log(step.name, folder / step.output)
     return location
 
@@ -101,18 +109,26 @@ def run_step(
     tracking: Tracking,
     *,
     watch: Watch = unwatched,
+    checkpoints: Location | None = None,
     **options: Any,
 ) -> None:
-    """Run a later step alone. `options` are the step's own; a part of a step logs nothing."""
+    """Run a later step alone. `options` are the step's own; a part of a step logs nothing.
+
+    The elimination keeps its checkpoint in `out` or, if that would die with the pod, in the directory `checkpoints`.
+    """
     with ExitStack() as stack:
         *directories, output = (stack.enter_context(mirrored(location)) for location in (*inputs, out))
         paths = [directory.path for directory in directories]
         _check_step(STEPS[name], paths, output.path, options)
+        stack.enter_context(output.exclusive())
+        checkpoint = Checkpoint(checkpoints or out, require(paths[0], "ingest").run)
         logbook = None if options.get("part") else Logbook(tracking, paths[0], starting=False)
         if logbook:
             stack.enter_context(logbook.running(last=name == "evaluate"))
-        _execute(STEPS[name], paths, output.path, watch, **options)
+        _execute(STEPS[name], paths, output.path, watch, **options, **_remembering(name, checkpoint))
         output.push()
+        if name == "eliminate":
+            checkpoint.clear()
         if logbook:
             logbook.log(name, output.path)
 
@@ -134,6 +150,10 @@ def save_run(directories: Mapping[str, Location], out: Location, *, overwrite: b
         mirror.push()
 
 
+def _remembering(step: str, checkpoint: Checkpoint) -> dict[str, Checkpoint]:
+    return {"memory": checkpoint} if step == "eliminate" else {}
+
+
 def _check_step(step: Step, inputs: list[Path], out: Path, options: dict[str, Any]) -> None:
     """A mistake in the arguments must not mark the MLflow run as failed."""
     key, writer = require(inputs[0], "ingest").run, {other.output: other.name for other in STEPS.values()}
@@ -151,7 +171,7 @@ def _execute(step: Step, inputs: Sequence[Any], out: Path, watch: Watch, **optio
 
 def is_done(directory: Path, key: str) -> bool:
     manifest = find_manifest(directory)
-    return manifest is not None and manifest.run == key
+    return manifest is not None and manifest.run == key and not manifest.damaged(directory)
 
 
 def _discard_results(folder: Path) -> None:
@@ -169,7 +189,7 @@ def _check_folder(folder: Path, key: str, overwrite: bool) -> None:
     ours = find_manifest(dataset) is not None or (dataset / artifacts.UNFINISHED).is_file()
     if folder.exists() and not ours and not artifacts.is_empty(folder):
         raise AmberError(f"{folder} holds other files, which AMBER never overwrites. Choose another --out.")
-    if find_manifest(dataset) and not is_done(dataset, key) and not overwrite:
+    if (earlier := find_manifest(dataset)) and earlier.run != key and not overwrite:
         raise AmberError(f"{folder} holds another run. Choose another --out, or replace it with --overwrite.")
     for step in STEPS.values():
         manifest = find_manifest(folder / step.output)  # a comparison's report is another step's

@@ -6,7 +6,7 @@ from scipy import stats
 from amber_lib.data.rows import Rows
 from amber_lib.task import Classification, Task, roc_auc
 
-RESAMPLES = 400
+RESAMPLES, RESAMPLED_ROWS = 400, 50_000
 
 
 def all_scores(task: Task, outputs: np.ndarray, rows: Rows) -> dict[str, float]:
@@ -23,8 +23,21 @@ def intervals(task: Task, outputs: np.ndarray, rows: Rows, rng: np.random.Genera
     """95% intervals from a Bayesian bootstrap of whole units, since the rows of one unit are not independent."""
     unit = np.unique(rows.unit, return_inverse=True)[1]
     n_units = int(unit.max()) + 1
-    draws = [task.scores(outputs, rows.y, rows.weight * rng.exponential(size=n_units)[unit]) for _ in range(RESAMPLES)]
-    bounds = {name: np.quantile([draw[name] for draw in draws], [0.025, 0.975]).tolist() for name in draws[0]}
+    # A random part of many units varies more than the whole, by the root of their ratio.
+    rarest = np.bincount(rows.y)[np.unique(rows.y)].min() if isinstance(task, Classification) else len(rows)
+    some = rng.permutation(n_units)[unit] < max(n_units * RESAMPLED_ROWS / len(rows), n_units * 200 / rarest, 1000)
+    y, weight, unit, part = (
+        rows.y[some],
+        rows.weight[some],
+        np.unique(unit[some], return_inverse=True)[1],
+        outputs[some],
+    )
+    draws = [task.scores(part, y, weight * rng.exponential(size=unit.max() + 1)[unit]) for _ in range(RESAMPLES)]
+    whole, centre = task.scores(outputs, rows.y, rows.weight), task.scores(part, y, weight)
+    bounds = {}
+    for name in centre:
+        around = np.quantile([draw[name] for draw in draws], [0.025, 0.975]) - centre[name]
+        bounds[name] = (whole[name] + around * np.sqrt((unit.max() + 1) / n_units)).tolist()
     if "accuracy" in bounds:
         # A bootstrap is too sure of itself when it sees few errors. Wilson's interval is not.
         right = round(float(task.scores(outputs, rows.y, rows.weight)["accuracy"]) * len(rows))
@@ -36,8 +49,10 @@ def intervals(task: Task, outputs: np.ndarray, rows: Rows, rng: np.random.Genera
 
 def constant_outputs(task: Task, train_y: np.ndarray, train_weight: np.ndarray, n_rows: int) -> np.ndarray:
     """The outputs of a model that knows no feature."""
-    mean = np.average(task.targets(train_y), 0, train_weight)
-    return np.tile(np.log(np.maximum(mean, 1e-9)) if isinstance(task, Classification) else mean, (n_rows, 1))
+    if isinstance(task, Classification):
+        shares = np.bincount(train_y, train_weight, task.n_outputs) / train_weight.sum()
+        return np.tile(np.log(np.maximum(shares, 1e-9)), (n_rows, 1))
+    return np.full((n_rows, 1), np.average(train_y, weights=train_weight))
 
 
 def at_chance(bounds: dict[str, list[float]], constant: dict[str, float]) -> bool:

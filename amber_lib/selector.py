@@ -12,6 +12,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from amber_lib.data.limits import check_size
 from amber_lib.data.prepare import TRAIN, RowRoles, checked_weights, left_out, prepare
 from amber_lib.data.table import Column, Table, check_unique, parse_table
 from amber_lib.errors import AmberError, listed
@@ -193,6 +194,8 @@ class AmberSelector(SelectorMixin, BaseEstimator):
 
     def _checked(self, X: Any, y: Any) -> Any:
         """X as a DataFrame, or as a numeric array or CSR matrix."""
+        if len(getattr(X, "shape", ())) == 2:
+            check_size(*X.shape)
         if isinstance(X, pd.DataFrame):
             check_unique(X.columns)
         validate_data(self, X, y, skip_check_array=True)

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from importlib import metadata
@@ -26,7 +25,7 @@ from mlflow.entities import LoggedModelOutput, Metric, Param
 from mlflow.exceptions import MlflowException
 
 from amber_lib import __version__, predictor
-from amber_lib.artifacts import as_lines, read_json, require
+from amber_lib.artifacts import as_lines, read_json, replacing, require
 from amber_lib.data.dataset import read_description
 from amber_lib.errors import TrackingError, without_secrets
 from amber_lib.settings import Tracking
@@ -35,7 +34,7 @@ from amber_lib.steps.parts import HISTORY
 from amber_lib.summary import headline
 
 MODEL_NEEDS = ("keras", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "scikit-learn", "scipy")
-PIPELINE_TAG, FOLDER_TAG, ALIAS = "amber.pipeline_run", "amber.folder", "champion"
+PIPELINE_TAG, DATASET_TAG, FOLDER_TAG, ALIAS = "amber.pipeline_run", "amber.dataset", "amber.folder", "champion"
 
 
 class Tracker:
@@ -46,6 +45,9 @@ class Tracker:
         # Two processes that make one SQLite store at once can leave it half migrated.
         database = self._uri.removeprefix("sqlite:///").partition("?")[0]
         with self._talking(), FileLock(f"{database}.lock") if self._uri.startswith("sqlite:///") else nullcontext():
+            if self._uri.startswith("sqlite:///") and not Path(database).exists():
+                with replacing(Path(database)) as draft:  # nor may a kill
+                    mlflow.MlflowClient(f"sqlite:///{draft}").get_experiment_by_name(self._experiment)
             self._client = mlflow.MlflowClient(self._uri, registry_uri=self._uri)
             found = self._client.get_experiment_by_name(self._experiment)
         if found is not None and found.lifecycle_stage != "active":
@@ -57,20 +59,23 @@ class Tracker:
             found = self._client.get_experiment_by_name(self._experiment)
         return f"#/experiments{f'/{found.experiment_id}/runs' if found else ''}?workflowType=machine_learning"
 
-    def open(self, run_id: str | None, name: str) -> str:
-        """Go on with the run `run_id` or the pipeline's, if this store has it, or else start one. Return its id."""
+    def open(self, run_id: str | None, token: str | None, name: str) -> str:
+        """Go on with the run `run_id`, the pipeline's or the dataset's, or else start one. Return its id."""
+        marks = {PIPELINE_TAG: self._tracking.pipeline_run, DATASET_TAG: token}
         with self._talking():
-            self._run = (run_id if run_id and self._has(run_id) else None) or self._pipelines_run() or ""
+            found = (self._tagged(*mark) for mark in marks.items())
+            self._run = run_id if run_id and self._has(run_id) else next(filter(None, found), "")
             if not self._run:
                 tags = {"amber.version": __version__, "mlflow.source.name": "amber"}
-                tags |= {PIPELINE_TAG: self._tracking.pipeline_run} if self._tracking.pipeline_run else {}
+                tags |= {tag: value for tag, value in marks.items() if value}
                 self._run = self._client.create_run(self._experiment_id(), tags=tags, run_name=name).info.run_id
+            self._started = self._client.get_run(self._run).info.start_time
         return self._run
 
     def close_pipeline(self, status: str) -> None:
         """End the pipeline's run, if it got as far as to begin one."""
         with self._talking():
-            if run_id := self._pipelines_run():
+            if run_id := self._tagged(PIPELINE_TAG, self._tracking.pipeline_run):
                 self._client.set_terminated(run_id, status)
 
     def log_outcome(self, outcome: Mapping[str, Any], metrics: Mapping[str, float]) -> None:
@@ -153,13 +158,11 @@ class Tracker:
                 raise
             return False
 
-    def _pipelines_run(self) -> str | None:
-        experiment = self._tracking.pipeline_run and self._client.get_experiment_by_name(self._experiment)
+    def _tagged(self, tag: str, value: str | None) -> str | None:
+        experiment = value and self._client.get_experiment_by_name(self._experiment)
         if not experiment:
             return None
-        found = self._client.search_runs(
-            [experiment.experiment_id], f"tags.`{PIPELINE_TAG}` = '{self._tracking.pipeline_run}'"
-        )
+        found = self._client.search_runs([experiment.experiment_id], f"tags.`{tag}` = '{value}'")
         return found[0].info.run_id if found else None
 
     def _experiment_id(self) -> str:
@@ -193,15 +196,23 @@ class Tracker:
         self._log_curve(curve)
         self._log_values({"n_selected": len(selected), **curve.loc[len(selected)].add_prefix("selected_")})
         self._client.log_artifact(self._run, str(directory / "ranking.parquet"))
-        self._client.log_table(
-            self._run, ranking.assign(redundant_with=ranking["redundant_with"].map(", ".join)), "ranking.json"
+        # As `log_table` writes it, but that would append the rows again after a kill.
+        table = ranking.assign(redundant_with=ranking["redundant_with"].map(", ".join))
+        self._client.log_text(self._run, table.to_json(orient="split", index=False), "ranking.json")
+        self._client.set_tag(
+            self._run, "mlflow.loggedArtifacts", json.dumps([{"path": "ranking.json", "type": "table"}])
         )
         self._client.log_text(self._run, as_lines(selected), "selected.txt")
 
     def _log_model(self, directory: Path) -> None:
         """Through the client, because `mlflow.pyfunc.log_model` would change the caller's active run and store."""
         client, run = self._client, self._run
-        model = client.create_logged_model(client.get_run(run).info.experiment_id, "model", source_run_id=run)
+        found = client.get_run(run)
+        if found.outputs and found.outputs.model_outputs:
+            return
+        for unfinished in client.search_logged_models([found.info.experiment_id], f"source_run_id = '{run}'"):
+            client.delete_logged_model(unfinished.model_id)
+        model = client.create_logged_model(found.info.experiment_id, "model", source_run_id=run)
         with tempfile.TemporaryDirectory() as scratch:
             data, code, saved = (Path(scratch, name) for name in ("model", "amber_lib", "saved"))
             data.mkdir()
@@ -241,8 +252,8 @@ class Tracker:
         self.close("FINISHED")
 
     def _log_curve(self, curve: pd.DataFrame) -> None:
-        now = int(time.time() * 1000)
-        points = [Metric(name, value, now, count) for (count, name), value in curve.stack().dropna().items()]
+        # All with one time, since MLflow keeps a point only once if it comes again whole, as it does after a kill.
+        points = [Metric(name, value, self._started, count) for (count, name), value in curve.stack().dropna().items()]
         self._client.log_batch(self._run, points)  # the client splits them into requests of 1,000
 
     def _log_values(self, values: Mapping[str, float]) -> None:

@@ -1,11 +1,6 @@
 """Each benchmark prints its figures as JSON lines."""
 
-import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import click
@@ -15,13 +10,12 @@ from sklearn.datasets import load_breast_cancer, make_friedman1
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
-from threadpoolctl import threadpool_limits
 
 from amber_lib import AmberSelector
 from amber_lib.settings import Settings
 from amber_lib.steps.ingest import ingest
-from benchmarks import judges, methods, rankers
-from benchmarks.measure import FOLDER, report, seconds
+from benchmarks import field, judges, methods, rankers, scale
+from benchmarks.measure import FOLDER, command, process, report, seconds
 
 MIXED_TABLES = {
     "bank": ("bank-additional.csv", "y", {"sep": ";"}),
@@ -38,36 +32,25 @@ def main() -> None:
 
 @main.command()
 @folder
-def speed(folder: Path) -> None:
-    """The selector beside logistic RFE on MNIST, and the paper's methods on Cancer."""
-    cancer, mnist = load_breast_cancer(return_X_y=True), judges.load(folder / "mnist.parquet")
-    report(warm_up=seconds(AmberSelector(3).fit, *cancer))
-    ours = [seconds(AmberSelector(50, random_state=seed).fit, mnist.x, mnist.y) for seed in range(3)]
-    theirs = {}
-    for threads in (1, os.cpu_count()):  # more threads can slow it, so the rival gets its best
-        with threadpool_limits(threads):
-            theirs[threads] = seconds(judges.logit_rfe, mnist.x, mnist.y, 50)
-    report(
-        table="mnist", amber=ours, logit_rfe_by_threads=theirs, ratio=round(min(theirs.values()) / np.median(ours), 1)
-    )
-    for method in ("amber", "amber-paper", "amber-relevance", "amber-retrain"):
-        report(table="cancer", method=method, seconds=seconds(AmberSelector(3, method=method).fit, *cancer))
-
-
-@main.command()
-@folder
 def runs(folder: Path) -> None:
-    """`amber run` on MNIST and Reuters: time, peak memory and test scores."""
-    for name, keep in (("mnist", 78), ("reuters", 100)):
-        words = f"--target label --split-column split --keep {keep} --out run --tracking-uri sqlite:///mlflow.db"
-        with tempfile.TemporaryDirectory() as home:
-            start = time.perf_counter()
-            command = [sys.executable, "-m", "amber_lib", "run", str(folder / f"{name}.parquet"), *words.split()]
-            process = subprocess.Popen(command, cwd=home, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            peak = os.wait4(process.pid, 0)[2].ru_maxrss * 1024 / 1e9
-            summary = json.loads(Path(home, "run", "summary.json").read_bytes())
-        figures = {key: summary[key] for key in ("test_score", "test_score_all_features", "seconds")}
-        report(table=name, wall=round(time.perf_counter() - start, 1), peak_gb=round(peak, 2), **figures)
+    """Whole commands, each with a new MLflow store, beside the imports and the selector."""
+    report(imports=process("-c", "import tensorflow, mlflow")["wall"])
+    mnist = judges.load(folder / "mnist.parquet")
+    AmberSelector(3).fit(*load_breast_cancer(return_X_y=True))
+    report(table="mnist", fit=seconds(AmberSelector(78).fit, mnist.x, mnist.y))
+    given = "--target label --split-column split --keep"
+    with tempfile.TemporaryDirectory() as home:
+        load_breast_cancer(as_frame=True).frame.to_csv(cancer := Path(home, "cancer.csv"), index=False)
+        for module, verb, path, options in (
+            ("amber_lib", "select", folder / "mnist.parquet", f"{given} 78"),
+            ("amber_lib", "run", folder / "mnist.parquet", f"{given} 78"),
+            ("amber_lib", "run", folder / "reuters.parquet", f"{given} 100"),
+            ("amber_lib", "run", cancer, "--target target"),
+            ("pipelines", "local", cancer, "--target target"),
+        ):
+            summary = command(verb, path, options, module)
+            shown = ("wall", "peak_gb", "seconds", "test_score", "test_score_all_features")
+            report(table=path.stem, command=verb, **{key: summary.get(key) for key in shown})
 
 
 @main.command()
@@ -118,6 +101,15 @@ def width() -> None:
         report(columns=columns, **times)
 
 
-for command in (methods.paper, methods.baselines, rankers.cnn, rankers.signals, rankers.gpu):
-    main.add_command(command)
-main()
+for benchmark in (
+    field.field,
+    methods.paper,
+    methods.baselines,
+    rankers.cnn,
+    rankers.signals,
+    rankers.gpu,
+    scale.scale,
+):
+    main.add_command(benchmark)
+if __name__ == "__main__":
+    main()

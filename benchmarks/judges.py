@@ -1,6 +1,5 @@
-"""Tables, judges and rivals that share no code with AMBER."""
+"""Tables and judges that share no code with AMBER."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
+from sklearn.svm import SVC
 
+JUDGE_ROWS = 15_000  # an RBF machine is quadratic in rows
 # The paper's final models: hidden widths, dropout, and whether the inputs are standardised.
 PAPER_MODELS = {"mnist": ([512, 512], 0.2, True), "reuters": ([512], 0.5, False), "cancer": ([16, 8, 6], 0.0, True)}
 
@@ -56,6 +56,12 @@ def cancer(split: int) -> Table:
     return Table(list(data.feature_names), x, y, x_test, y_test)
 
 
+def split_anew(table: Table, seed: int) -> Table:
+    x, y = np.vstack([table.x, table.x_test]), np.append(table.y, table.y_test)
+    x, x_test, y, y_test = train_test_split(x, y, test_size=0.2, stratify=y, random_state=seed)
+    return Table(table.names, x, y, x_test, y_test)
+
+
 def paper_accuracy(name: str, table: Table, columns: Sequence[int], seed: int) -> float:
     """Test accuracy in percent under the paper's final model, stopped early on a tenth of the training rows."""
     import keras
@@ -85,11 +91,10 @@ def paper_accuracy(name: str, table: Table, columns: Sequence[int], seed: int) -
     return 100 * float((np.argmax(model(x_test), 1) == table.y_test).mean())
 
 
-def logit_rfe(x: np.ndarray, y: np.ndarray, count: int) -> np.ndarray:
-    """Recursive elimination on a logistic regression, a fifth of the features a round."""
-    x, alive = StandardScaler().fit_transform(x), np.arange(x.shape[1])
-    while len(alive) > count:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            weight = (LogisticRegression(C=0.1).fit(x[:, alive], y).coef_ ** 2).sum(0)
-        alive = np.sort(alive[np.argsort(-weight, kind="stable")[: max(count, int(len(alive) * 0.8))]])
-    return alive
+def svc_and_trees(table: Table, columns: Sequence[int]) -> list[float]:
+    """Test accuracy in percent under a default RBF machine and under 200 extra trees."""
+    rows, columns = np.random.default_rng(0).permutation(len(table.y))[:JUDGE_ROWS], sorted(columns)
+    scaler = StandardScaler().fit(x := table.x[np.ix_(rows, columns)])
+    x, x_test = scaler.transform(x), scaler.transform(table.x_test[:, columns])
+    models = SVC(), ExtraTreesClassifier(200, random_state=0)
+    return [round(100 * model.fit(x, table.y[rows]).score(x_test, table.y_test), 2) for model in models]

@@ -1,9 +1,14 @@
 """Timing and printing."""
 
 import json
+import os
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -18,3 +23,21 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
     start = time.perf_counter()
     work(*arguments)
     return round(time.perf_counter() - start, 2)
+
+
+def process(*words: object) -> dict[str, float]:
+    """The seconds and the peak memory of Python with these arguments."""
+    start = time.perf_counter()
+    child = subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise click.ClickException(f"{words} failed.")
+    return {"wall": round(time.perf_counter() - start, 1), "peak_gb": round(usage.ru_maxrss * 1024 / 1e9, 2)}
+
+
+def command(verb: str, data: Path, options: str, module: str = "amber_lib") -> dict[str, Any]:
+    """A run in a new folder with a new MLflow store: its summary, with the figures of its process."""
+    with tempfile.TemporaryDirectory() as home:
+        words = [*options.split(), "--out", f"{home}/run", "--tracking-uri", f"sqlite:///{home}/mlflow.db"]
+        figures = process("-m", module, verb, data, *words, "--artifact-location", f"{home}/mlruns")
+        return json.loads(Path(home, "run", "summary.json").read_bytes()) | figures

@@ -13,7 +13,7 @@ from amber_lib.baselines.study import Study
 from amber_lib.data.rows import Rows
 from amber_lib.settings import BASELINES, METHOD_SETS
 from amber_lib.task import Classification
-from benchmarks import judges
+from benchmarks import judges, rivals
 from benchmarks.measure import FOLDER, report, seconds
 
 VARIANTS = ("amber-paper", "amber-relevance", "amber-retrain")
@@ -77,4 +77,4 @@ def baselines(folder: Path) -> None:
         taken = seconds(AmberSelector(78, method=name).fit, mnist.x, mnist.y)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
         report(table="mnist", method=name, seconds=taken, peak_gb_so_far=round(peak, 2))
-    report(table="mnist", method="logit_rfe", seconds=seconds(judges.logit_rfe, mnist.x, mnist.y, 50))
+    report(table="mnist", method="logit_rfe", seconds=seconds(rivals.logit_rfe, mnist.x, mnist.y, 50))

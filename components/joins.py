@@ -31,7 +31,8 @@ def merge_rankings(
     with pods.pod(tracking_uri, experiment) as tracking:
         pods.gather(dataset.path, [part.path for part in rankers], "train_ranker", ranker.path, tracking)
         ranked = [Path(part.path) for part in parts]
-        run_step("eliminate", [dataset.path, ranker.path], ranking.path, tracking, parts=ranked)
+        kept = pods.checkpoints(dataset.uri, "merged")
+        run_step("eliminate", [dataset.path, ranker.path], ranking.path, tracking, parts=ranked, checkpoints=kept)
     return parts_for(len(final_counts(Path(dataset.path), Path(ranking.path))))
 
 

@@ -60,11 +60,12 @@ def eliminate(
     part: str = "",
 ) -> None:
     """Rank every feature and choose the count. With a `part`, only rank its repeats, for `merge_rankings`."""
-    from amber_lib.pods import pod
+    from amber_lib.pods import checkpoints, pod
     from amber_lib.run import run_step
 
     with pod(tracking_uri, experiment) as tracking:
-        run_step("eliminate", [dataset.path, ranker.path], ranking.path, tracking, part=part or None)
+        kept = checkpoints(dataset.uri, part or "all")
+        run_step("eliminate", [dataset.path, ranker.path], ranking.path, tracking, part=part or None, checkpoints=kept)
 
 
 def train_final(

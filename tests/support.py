@@ -16,7 +16,8 @@ import pandas as pd
 from click.testing import CliRunner
 
 from amber_lib.cli import main
-from amber_lib.data.dataset import read_dataset, read_rows
+from amber_lib.data.dataset import read_dataset
+from amber_lib.data.row_files import read_rows
 from amber_lib.data.rows import Problem, Rows
 from amber_lib.settings import Settings
 from amber_lib.steps.ingest import ingest

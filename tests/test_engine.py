@@ -97,7 +97,8 @@ def test_outputs_within_a_round_use_only_the_features_that_remain():
     train = problem.train.x(np.arange(8))
     for output, gone in zip(outputs, ([4, 5], [4, 5, 0]), strict=True):
         x, rest = problem.validation.x(np.arange(8)), np.setdiff1d(np.arange(8), gone)
-        ridge = Ridge(fast.LINEAR_RIDGE * len(train), fit_intercept=False).fit(train[:, rest], train[:, gone])
+        ridge = Ridge(fast.LINEAR_RIDGE * len(train) + fast.RIDGE_PER_INPUT_AND_ROW * 8, fit_intercept=False)
+        ridge.fit(train[:, rest], train[:, gone])
         x[:, gone] = ridge.predict(x[:, rest])
         np.testing.assert_allclose(output, model(x), atol=1e-3)
 

@@ -11,7 +11,8 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from amber_lib import AmberError, AmberSelector
-from amber_lib.data.dataset import read_dataset, read_rows
+from amber_lib.data.dataset import read_dataset
+from amber_lib.data.row_files import read_rows
 from amber_lib.elimination.count import last_peak
 from amber_lib.models import stored
 from amber_lib.models.architectures import ARCHITECTURES

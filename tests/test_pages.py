@@ -14,7 +14,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from amber_lib.artifacts import read_json
-from amber_lib.data.dataset import read_description, read_rows
+from amber_lib.data.dataset import read_description
+from amber_lib.data.row_files import read_rows
 from amber_lib.report.page import Choice, run_page
 from amber_lib.steps.ingest import read_settings
 from tests.support import amber, children, free_port, noise_table, serving, summary

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import log_softmax
 
 from amber_lib import AmberSelector
-from amber_lib.elimination.loop import eliminate
+from amber_lib.elimination.loop import Elimination
 from amber_lib.elimination.paper import Blanking, PaperEngine
 from amber_lib.models.training import Course
 from amber_lib.progress import silent
@@ -63,7 +63,7 @@ def test_scores_and_order_equal_a_naive_transcription(variant, owner):
         retrain=ranker if variant == "retrain" else None,
     )
     engine.seen = []
-    ranking = eliminate(engine, problem, lambda count: np.zeros(problem.n_features), silent)
+    ranking = Elimination(problem).run(engine, lambda count: np.zeros(problem.n_features), silent)
 
     columns_of = [np.flatnonzero(problem.owner == feature).tolist() for feature in range(problem.n_features)]
     steps = list(
@@ -93,7 +93,7 @@ def test_curve_is_the_fixed_rankers_accuracy_at_every_count_when_several_leave_a
     problem = problem_of(x, y, Classification(2))
     net = Course(problem, np.arange(9), np.random.default_rng(0)).dense().model
     engine = PaperEngine(problem, net, problem.train, train_autoencoder=None, retrain=None, step=4)
-    ranking = eliminate(engine, problem, lambda count: np.zeros(9), silent)
+    ranking = Elimination(problem).run(engine, lambda count: np.zeros(9), silent)
     model = net.to_keras()
     for count in range(1, 10):
         logits = np.float64(model(x[:100] * np.isin(np.arange(9), ranking.order[:count])))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from amber_lib.baselines.study import Study
-from amber_lib.elimination.loop import in_blocks
+from amber_lib.data.rows import in_blocks
 from amber_lib.models.net import Net
 from amber_lib.task import Classification, Task
 

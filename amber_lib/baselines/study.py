@@ -51,7 +51,7 @@ class Study:
     def sample(self, most: int = CELLS, rows: Rows | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Inputs and targets drawn by weight: all of `rows`, if they weigh the same and fit."""
         rows = self.rows if rows is None else rows
-        drawn = rows[np.sort(rows.draw(min(len(rows), most, max(500, CELLS // len(self.owner))), self.rng))]
+        drawn = rows.some(min(len(rows), most, max(500, CELLS // len(self.owner))), self.rng)
         return drawn.x(self.inputs), drawn.y
 
     def by_feature(self, scores: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Command-line options made from the settings' fields, and settings made from their values."""
 
+import errno
+import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -24,6 +26,7 @@ FIRST = (
 )
 
 
+GO_ON = "The same command, without any --overwrite, goes on from the work that was saved."
 GROUP = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 
 out_folder = click.option("--out", metavar="DIR", help="The run folder.  [default: amber-runs/TABLE-HASH]")
@@ -40,8 +43,17 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (AmberError, OSError) as error:
-            click.echo(f"Error: {error}", err=True)
+            full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+            click.echo(
+                f"Error: {error}" + f"\nFree some space there or in {tempfile.gettempdir()}. {GO_ON}" * full, err=True
+            )
             ctx.exit(2)
+        except MemoryError:
+            click.echo(f"Error: there is not enough memory. Give the run more, or a smaller table. {GO_ON}", err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            click.echo(f"\nStopped. {GO_ON}", err=True)
+            ctx.exit(130)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from amber_lib.data.limits import check_size
 from amber_lib.errors import AmberError, listed
 
 SUFFIXES = (".npy", ".npz")
@@ -30,6 +31,7 @@ def read_numpy(path: Path) -> Iterator[pd.DataFrame]:
     if isinstance(content, np.ndarray) and content.dtype.names:
         arrays = {name: content[name] for name in content.dtype.names}
     elif isinstance(content, np.ndarray) and content.ndim == 2:
+        check_size(0, content.shape[1])
         arrays = {f"c{j + 1}": column for j, column in enumerate(content.T)}
     arrays, hints = _sides_joined({name: array for name, array in arrays.items() if array.ndim})
     yield from _frames(arrays, hints)
@@ -63,6 +65,7 @@ def _frames(arrays: Mapping[str, np.ndarray], hints: dict[str, Any]) -> Iterator
     tensors = [array.shape[1:] for array in arrays.values() if array.ndim > 1]
     if len(tensors) == 1 and len(tensors[0]) > 1:
         hints = hints | {"input_shape": list(tensors[0])}
+    check_size(0, sum(array[:1].size for array in arrays.values()))
     names = [column for name, array in arrays.items() for column in column_names(name, array.shape[1:])]
     at_once = max(1, BATCH_CELLS // max(len(names), 1))
     for start in range(0, max(lengths.values()), at_once):

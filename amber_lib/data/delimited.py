@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from amber_lib.data.layout import HEAD_ROWS, Layout
+from amber_lib.data.limits import check_size
 from amber_lib.errors import AmberError
 from amber_lib.settings import Reading
 
@@ -31,6 +32,7 @@ def read_delimited(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:
     separator = _separator(lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     head = [(row, reader.line_num) for row in reader]
+    check_size(0, max((len(row) for row, _ in head), default=0))
     layout = Layout.find([row for row, _ in head], reading.no_header)
 
     names = [str(j) for j in range(layout.width)]

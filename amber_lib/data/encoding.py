@@ -128,7 +128,7 @@ def _standardise(table: Table, inputs: list[Input], rows: np.ndarray) -> np.ndar
     per_spread, reach = (1 / spread).astype(np.float32), reach.astype(np.float32)
     total, squares, gaps = np.zeros((3, len(inputs)))
     low, high = np.full((2, len(inputs)), [[np.inf], [-np.inf]])
-    for _, part in raw.deviations(rows, everything, origin):
+    for _, part in raw.deviations(np.sort(rows) if table.on_disk else rows, everything, origin):
         part *= per_spread
         np.minimum(np.maximum(part, -reach, out=part), reach, out=part)
         low, high = np.fmin(low, np.fmin.reduce(part)), np.fmax(high, np.fmax.reduce(part))

@@ -16,7 +16,9 @@ from amber_lib.data import arrays
 from amber_lib.data.cells import cell_text
 from amber_lib.data.delimited import read_delimited
 from amber_lib.data.layout import HEAD_ROWS, Layout
+from amber_lib.data.limits import check_size
 from amber_lib.data.sources import find_files
+from amber_lib.data.spill import Frame, collected
 from amber_lib.data.table import check_unique
 from amber_lib.errors import AmberError, did_you_mean, listed
 from amber_lib.settings import Reading
@@ -25,8 +27,23 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 BATCH_CELLS = 16_000_000
 
 
-def read_table(data: str, reading: Reading) -> pd.DataFrame:
-    return pd.concat(read_batches(data, reading), ignore_index=True)
+def read_table(data: str, reading: Reading) -> Frame:
+    """The whole table, which is on disk if it is large."""
+    parts = [file.address for file in find_files(data) if file.is_parquet and not file.stored]
+    check_size(sum(map(_parquet_rows, parts)), 0)  # at once, where the files say so
+    return collected(_within_limits(read_batches(data, reading)))
+
+
+def _parquet_rows(path: str) -> int:
+    with _explained(path):
+        return int(pyarrow.parquet.read_metadata(path).num_rows)
+
+
+def _within_limits(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    rows = 0
+    for batch in batches:
+        check_size(rows := rows + len(batch), batch.shape[1])
+        yield batch
 
 
 def read_batches(data: str, reading: Reading) -> Iterator[pd.DataFrame]:
@@ -81,6 +98,7 @@ def _explained(path: str) -> Iterator[None]:
 def _read_parquet(path: Path, partition: dict[str, str]) -> Iterator[pd.DataFrame]:
     with pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
         schema = file.schema_arrow
+        check_size(0, len(schema.names))
         check_unique(schema.names)
         # pandas saves a nameless index as a column.
         columns = [name for name in schema.names if not name.startswith("__index_level_")]

@@ -71,12 +71,13 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
         raise AmberError("No labelled row is left to train on. Split the rows another way.")
     side = np.where(splitter.hold_out(TEST_SHARE, rng), TEST, TRAIN) if roles.side is None else roles.side[rows]
 
-    # Copies of a record become its weight, and rows go in the order of their content: the file's order is no input.
+    # Copies of a record become its weight, and rows are shuffled from the order of their content: the file's
+    # order is no input.
     same = np.column_stack(
         [record, y, side, *(known[rows] for known in (roles.group, roles.time) if known is not None)]
     )
     fit, fit_weight = _merged(same, np.flatnonzero(side != TEST), weight[rows])
-    by_content = np.lexsort((fit_weight, y[fit], hashes[rows[fit]]))
+    by_content = np.lexsort((fit_weight, y[fit], hashes[rows[fit]]))[rng.permutation(len(fit))]
     fit, fit_weight = fit[by_content], fit_weight[by_content]
     if classification and len(np.unique(y[fit])) < 2:
         raise AmberError(f"The training rows have only one class of {target.name!r}. Split the rows another way.")

@@ -5,6 +5,7 @@ import pandas as pd
 
 from amber_lib.data import cells
 from amber_lib.data.prepare import TEST, TRAIN, VALIDATION, RowRoles, checked_weights
+from amber_lib.data.spill import Frame
 from amber_lib.data.table import Names, parse_table
 from amber_lib.errors import AmberError, listed
 from amber_lib.settings import Settings
@@ -37,7 +38,7 @@ def role_columns(names: list[str], settings: Settings) -> dict[str, str]:
     return columns
 
 
-def row_roles(frame: pd.DataFrame, columns: dict[str, str], settings: Settings) -> RowRoles:
+def row_roles(frame: Frame, columns: dict[str, str], settings: Settings) -> RowRoles:
     label = frame[columns["target"]]
     codes, texts = cells.distinct_texts(label)
     labelled = (texts != "").to_numpy()[codes]

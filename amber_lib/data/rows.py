@@ -1,13 +1,15 @@
 """The arrays that the algorithms work on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from amber_lib.task import Task
 
+CHUNK_CELLS = 16_000_000
+RARE_SHARE = 0.05  # of an equal share of a sample, below which a class is rare
 Take = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -19,12 +21,21 @@ def take(x: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return part if np.array_equal(columns, np.arange(x.shape[1])) else part.take(columns, 1)
 
 
+def in_blocks(owner: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of these features' inputs, feature after feature, and where each feature's block ends."""
+    turn = np.full(owner.max() + 1, len(features))
+    turn[features] = np.arange(len(features))
+    ends = np.bincount(turn[owner]).cumsum()[: len(features)]
+    return np.argsort(turn[owner], kind="stable")[: ends[-1]], ends
+
+
 @dataclass(frozen=True)
 class Rows:
     """One side of a split.
 
     `source(rows, inputs)` gives normalised float32 inputs on demand, so a sparse table is never dense as a whole.
     They may be a view, and must not be changed. Rows of one `unit` stay on one side of any further split.
+    Training and validation rows are shuffled, so any run of them is a fair sample, and is cheap to read from a file.
     """
 
     source: Take
@@ -43,7 +54,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.index)
 
-    def __getitem__(self, rows: np.ndarray) -> "Rows":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Rows":
         time = None if self.time is None else self.time[rows]
         return Rows(self.source, self.index[rows], self.y[rows], self.weight[rows], self.unit[rows], time)
 
@@ -73,8 +84,28 @@ class Rows:
             np.linalg.norm(np.bincount(np.unique(self.unit, return_inverse=True)[1], share * (values - mean)))
         )
 
-    def at_most(self, n: int, rng: np.random.Generator) -> "Rows":
-        return self if len(self) <= n else self[np.sort(rng.choice(len(self), n, replace=False))]
+    def at_most(self, n: int) -> "Rows":
+        """The first n or so. A rare class also gets its later rows, at a weight that keeps its share."""
+        if len(self) <= n or self.y.dtype.kind == "f":
+            return self[:n]
+        counts, first = np.bincount(self.y), np.bincount(self.y[:n], minlength=self.y.max() + 1)
+        least = np.minimum(counts, int(RARE_SHARE * n / len(counts)))
+        rare = np.flatnonzero(first < least)
+        more = [np.flatnonzero(self.y == label)[first[label] : least[label]] for label in rare]
+        part, scale = self[np.sort(np.concatenate([np.arange(n), *more]))], np.ones(len(counts))
+        scale[rare] = counts[rare] / least[rare] * n / len(self)
+        return replace(part, weight=part.weight * scale[part.y])
+
+    def some(self, n: int, rng: np.random.Generator) -> "Rows":
+        """n rows, drawn by weight from one run of them."""
+        start = int(self.draw(1, rng)[0]) - n // 2
+        run = self[np.arange(start, start + n) % len(self)] if n < len(self) else self
+        return run[run.draw(n, rng)]
+
+    def through(self, function: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) -> np.ndarray:
+        """`function(x)`, without all of x in memory."""
+        size = max(256, CHUNK_CELLS // len(inputs))
+        return np.concatenate([function(self[start : start + size].x(inputs)) for start in range(0, len(self), size)])
 
 
 @dataclass(frozen=True)
@@ -89,3 +120,13 @@ class Problem:
     @property
     def n_features(self) -> int:
         return int(self.owner.max()) + 1
+
+    def scaled(self, factors: np.ndarray) -> "Problem":
+        """With each input times its factor."""
+
+        def source(rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+            return self.train.source(rows, inputs) * factors[inputs]
+
+        return replace(
+            self, train=replace(self.train, source=source), validation=replace(self.validation, source=source)
+        )

@@ -9,15 +9,14 @@ import pandas as pd
 
 from amber_lib.data import repeats, screening
 from amber_lib.data.prepare import TEST, TRAIN
+from amber_lib.data.spill import Frame
 from amber_lib.data.split import TEST_SHARE
 from amber_lib.data.table import OPEN, Table, parse_table
 from amber_lib.errors import AmberError
 from amber_lib.settings import SplitKey
 
 
-def stable_sides(
-    frame: pd.DataFrame, table: Table, group: str | None, earlier: SplitKey
-) -> tuple[np.ndarray, SplitKey]:
+def stable_sides(frame: Frame, table: Table, group: str | None, earlier: SplitKey) -> tuple[np.ndarray, SplitKey]:
     """Each row's side, by a seeded hash of its group, its identifier or its content, and the key to use next time."""
     key = earlier
     if group is not None:
@@ -39,7 +38,7 @@ def stable_sides(
     return side, key
 
 
-def _choose_key(frame: pd.DataFrame, table: Table, seed: int) -> SplitKey:
+def _choose_key(frame: Frame, table: Table, seed: int) -> SplitKey:
     found = screening.identifiers(table)
     named = [name for name in frame.columns if screening.ID_NAME.search(name) and name not in table.position]
     found |= screening.identifiers(parse_table(frame[named], OPEN, dict.fromkeys(named, "category"))) if named else {}
@@ -57,7 +56,7 @@ def _hashes(table: Table) -> np.ndarray:
         if len(column.levels):
             values = values.copy() if values is table.values else values
             texts = np.append(_digests(column.levels) >> np.uint64(12), np.nan)
-            values[:, j] = texts[np.nan_to_num(values[:, j], nan=-1).astype(int)]
+            values[:, j] = texts[np.nan_to_num(table.column(j), nan=-1).astype(int)]
     return repeats.row_hashes(replace(table, values=values), np.arange(len(table.columns)), _digests(table.position))
 
 

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from amber_lib.data import cells
 from amber_lib.data.rows import take
+from amber_lib.data.spill import Frame, SpilledFrame, SpilledMatrix
 from amber_lib.errors import AmberError, did_you_mean, listed
 from amber_lib.settings import Spelling
 
@@ -37,7 +38,7 @@ class Table:
     """`values` has a column for each of `columns`: numbers, seconds, or positions in `levels`. NaN is a gap."""
 
     columns: list[Column]
-    values: Any  # a NumPy array or a CSR matrix, which may be the caller's and is never changed
+    values: Any  # a NumPy array, a CSR matrix or a SpilledMatrix; it may be the caller's, and is never changed
     spelling: Spelling = OPEN
 
     def __len__(self) -> int:
@@ -47,8 +48,14 @@ class Table:
     def position(self) -> dict[str, int]:
         return {column.name: j for j, column in enumerate(self.columns)}
 
+    @property
+    def on_disk(self) -> bool:
+        return isinstance(self.values, SpilledMatrix)
+
     def take(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """A dense copy, in the narrowest float type that holds the values."""
+        if self.on_disk:
+            return np.asarray(self.values.take(rows, columns))
         is_sparse = sparse.issparse(self.values)
         part = self.values[rows][:, columns].toarray() if is_sparse else take(self.values, rows, columns)
         return part.astype(np.result_type(part.dtype, np.float32), copy=False)
@@ -86,36 +93,41 @@ def _loose(name: str) -> str:
 
 
 def parse_table(
-    frame: pd.DataFrame, spelling: Spelling, kinds: Mapping[str, Kind] | None = None, usual: Spelling = OPEN
+    frame: Frame, spelling: Spelling, kinds: Mapping[str, Kind] | None = None, usual: Spelling = OPEN
 ) -> Table:
     """Read each column as numbers, dates or categories: as `kinds` says, or else as its cells suggest.
 
     A column that leaves its spelling open follows the user's `spelling`, else the other columns, else the `usual` one.
     """
     kinds = kinds or {}
-    if len(frame.columns) and all(map(_is_sparse, set(frame.dtypes))) and set(kinds.values()) <= {"number"}:
+    dtypes = set() if isinstance(frame, SpilledFrame) or set(kinds.values()) - {"number"} else set(frame.dtypes)
+    if dtypes and all(map(_is_sparse, dtypes)):
         return Table([Column(name) for name in frame.columns], frame.sparse.to_coo().tocsr(), spelling)
-    plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(frame.dtypes))
-    if plain and set(kinds.values()) <= {"number"}:
-        dtype = np.result_type(np.uint8, *set(frame.dtypes))
-        return Table(
-            [Column(name) for name in frame.columns], frame.to_numpy(dtype), _shown_spelling([], spelling, usual, False)
-        )
+    if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        numbers = np.asarray(frame, np.result_type(np.uint8, *dtypes))
+        return Table([Column(name) for name in frame.columns], numbers, _shown_spelling([], [], spelling, usual))
 
-    values = np.empty(frame.shape, order="F")
-    columns, texts, has_points = {}, {}, False
+    spilled = isinstance(frame, SpilledFrame) and frame.shape[1] > 1
+    values = SpilledMatrix(frame.shape) if spilled else np.empty(frame.shape, order="F")
+    columns, undecided, marks, orders = {}, [], [], []
     for j, (name, series) in enumerate(frame.items()):
         kind = kinds.get(name)
         if kind in (None, "date") and types.is_datetime64_any_dtype(series):
             columns[j], values[:, j] = Column(name, "date"), cells.seconds(series)
-        elif kind in (None, "number") and (numbers := _plain_numbers(series)) is not None:
-            columns[j], values[:, j] = Column(name), numbers
-            has_points = has_points or (types.is_string_dtype(series) and bool((numbers % 1 > 0).any()))
+        elif kind in (None, "number") and (plain := _plain_numbers(series)) is not None:
+            columns[j], values[:, j] = Column(name), plain
+            marks += [{"point"}] * (types.is_string_dtype(series) and bool((plain % 1 > 0).any()))
         else:
-            texts[j] = _TextColumn(series, kind)
-    spelling = _shown_spelling(list(texts.values()), spelling, usual, has_points)
-    for j, text in texts.items():
-        columns[j], values[:, j] = text.parse(spelling)
+            text = _TextColumn(series, kind)
+            marks += [text.marks()] if text.kind == "number" else []
+            orders += [cells.date_orders(text.filled)] if text.kind == "date" else []
+            if text.kind in ("number", "date") and len((marks if text.kind == "number" else orders)[-1]) > 1:
+                undecided.append((j, name, text.kind))  # read again later, since all of them may not fit in memory
+            else:
+                columns[j], values[:, j] = text.parse(spelling)
+    spelling = _shown_spelling(marks, orders, spelling, usual)
+    for j, name, kind in undecided:
+        columns[j], values[:, j] = _TextColumn(frame[name], kind).parse(spelling)
     return Table([columns[j] for j in range(len(columns))], values, spelling)
 
 
@@ -218,9 +230,7 @@ def _nearly_all(fits: pd.Series) -> bool:
     return bool(fits.sum() >= NUMBERS_PER_STRAY * (~fits).sum())
 
 
-def _shown_spelling(columns: list[_TextColumn], given: Spelling, usual: Spelling, has_points: bool) -> Spelling:
-    marks = [column.marks() for column in columns if column.kind == "number"] + [{"point"}] * has_points
-    orders = [cells.date_orders(column.filled) for column in columns if column.kind == "date"]
+def _shown_spelling(marks: list[set[str]], orders: list[set[str]], given: Spelling, usual: Spelling) -> Spelling:
     decimal = given.decimal or _agreed(marks) or usual.decimal
     return Spelling.parse({"decimal": decimal, "date_order": given.date_order or _agreed(orders) or usual.date_order})
 

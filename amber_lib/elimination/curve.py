@@ -67,5 +67,14 @@ class CurveRecorder:
         """The accuracy or R2, from all features down."""
         return self._scores[self.task.metric][self._count :][::-1]
 
+    def state(self) -> dict[str, np.ndarray]:
+        return {name: values[self._count :] for name, values in {"losses": self._losses, **self._scores}.items()}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        self._count = len(self._losses) - len(state["losses"])
+        self._scores = {name: np.empty(len(self._losses)) for name in state if name != "losses"}
+        for name, values in self.state().items():
+            values[:] = state[name]
+
     def curve(self) -> Curve:
         return Curve(self._scores, self._losses, self.rows.weight)

@@ -4,24 +4,23 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from amber_lib.data.rows import Problem
+from amber_lib.data.rows import Problem, in_blocks
 from amber_lib.elimination.autoencoder import HingeAutoencoder, LinearAutoencoder
-from amber_lib.elimination.loop import Departures, in_blocks
+from amber_lib.elimination.loop import Arrays, Departures
+from amber_lib.models.net import Fold
 from amber_lib.models.ranker import Ranker
 
 LINEAR_INPUTS = 1500  # above this, the autoencoder's inverse costs more than it helps
-HINGE_INPUTS = 64
+SHORT_INPUTS = 500  # and above this too, without two rows for each input
+HINGE_INPUTS, HINGE_ROWS = 64, 20  # the rows are for each input
 LINEAR_RIDGE, HINGE_RIDGE = 0.5, 0.05
+RIDGE_PER_INPUT_AND_ROW = 0.6  # from few rows, anything seems to be rebuilt
 COVARIANCE_ROWS = 10_000
-SHARE, WIDE_SHARE = 0.1, 0.25  # of the features, removed in a round with and without an autoencoder
+WIDE_SHARE = 0.25  # of the features, removed in a round without an autoencoder
+LATE_FEATURES = 200
 TWIN_POWER = 4  # when its twin leaves, a feature's residual and its weights both grow, and the score squares both
 
 Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from a change of the inputs and some features, to their losses
-
-
-def rounds(n_features: int, step: int | None) -> int:
-    """About how many an elimination takes."""
-    return -(-n_features // step) if step else min(n_features, 1 + int(np.log(n_features) / SHARE))
 
 
 class FastEngine:
@@ -41,6 +40,7 @@ class FastEngine:
         self._ranker, self._step, self._score_rows, self._given = ranker, step, score_rows or ranker.score_rows, given
         self._task, self._owner = problem.task, problem.owner
         self._validation = problem.validation.x(np.arange(len(problem.owner)))
+        self._seed = ranker.rng.integers(2**63)
         self._linear: LinearAutoencoder | None = None
         self._hinged: HingeAutoencoder | None = None
         self._ranker.tune()  # the first training ends differently, which would favour the count of all features
@@ -56,7 +56,8 @@ class FastEngine:
         features, group = np.unique(self._owner, return_inverse=True)
         # A gradient sees little of a large change in a confident ranker, and the last features make large changes.
         loss = self._exact(x, group) if len(features) <= self._ranker.exact_features else self._estimated(x, group)
-        count = count or self._step or int(len(features) * (SHARE if self._linear else WIDE_SHARE))
+        share = self._ranker.shares[len(features) <= LATE_FEATURES] if self._linear else WIDE_SHARE
+        count = count or self._step or int(len(features) * share)
         count, allowed = max(1, min(count, len(candidates), len(features) - 1)), np.isin(features, candidates)
         if self._given is None:
             leaving = self._in_turn(np.where(allowed, loss(residual, np.arange(len(features))), np.inf), group, count)
@@ -67,23 +68,42 @@ class FastEngine:
         return Departures(features[leaving], loss(x, leaving), redundancy)
 
     def remove(self, features: np.ndarray) -> Iterator[np.ndarray]:
-        gone, ends = in_blocks(self._owner, features)
-        x, fold = self._validation, self._linear.remove(gone) if self._linear else None
+        (gone, ends), net, x = in_blocks(self._owner, features), self._ranker.net, self._validation
+        fold = self._drop(gone)
         if len(features) > 1:
             change, mixing = (x[:, gone], None) if fold is None else (x @ fold[0], fold[1])
-            yield from self._ranker.net.shifted(x, change, gone, ends[:-1], cumulative=True, mixing=mixing)
+            yield from net.shifted(x, change, gone, ends[:-1], cumulative=True, mixing=mixing)
+        self._ranker.tune()
+
+    def state(self) -> Arrays:
+        return self._ranker.state()
+
+    def restore(self, rounds: list[np.ndarray], state: Arrays) -> None:
+        for features in rounds:
+            self._fit_autoencoders()
+            self._drop(in_blocks(self._owner, features)[0])
+        self._ranker.restore(state)
+
+    def _drop(self, gone: np.ndarray) -> Fold | None:
+        fold = self._linear.remove(gone) if self._linear else None
         if self._hinged:
             self._hinged.remove(gone)
         self._ranker.remove(gone, fold)
         keep = np.delete(np.arange(len(self._owner)), gone)
-        self._owner, self._validation = self._owner[keep], x.take(keep, 1)
-        self._ranker.tune()
+        self._owner, self._validation = self._owner[keep], self._validation.take(keep, 1)
+        return fold
 
     def _fit_autoencoders(self) -> None:
-        if self._linear is None and len(self._owner) <= LINEAR_INPUTS:
-            self._linear = LinearAutoencoder(self._ranker.sample(COVARIANCE_ROWS), self._owner, LINEAR_RIDGE)
-        if self._hinged is None and len(self._owner) <= HINGE_INPUTS:
-            self._hinged = HingeAutoencoder(self._ranker.sample(COVARIANCE_ROWS), self._owner, HINGE_RIDGE)
+        def rows() -> np.ndarray:  # by numbers of their own, so that `restore` draws the same
+            return self._ranker.sample(COVARIANCE_ROWS, np.random.default_rng(self._seed))
+
+        width, n_rows = len(self._owner), self._ranker.n_rows
+        if self._linear is None and width <= min(LINEAR_INPUTS, max(SHORT_INPUTS, n_rows // 2)):
+            self._linear = LinearAutoencoder(
+                rows(), self._owner, LINEAR_RIDGE + RIDGE_PER_INPUT_AND_ROW * width / n_rows
+            )
+        if self._hinged is None and width <= min(HINGE_INPUTS, n_rows // HINGE_ROWS):
+            self._hinged = HingeAutoencoder(rows(), self._owner, HINGE_RIDGE)
 
     def _exact(self, x: np.ndarray, group: np.ndarray) -> Loss:
         net = self._ranker.net

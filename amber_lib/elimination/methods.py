@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,10 +16,12 @@ from amber_lib.data.dataset import Dataset
 from amber_lib.data.rows import Problem
 from amber_lib.elimination import fast
 from amber_lib.elimination.count import fixed_count
+from amber_lib.elimination.credence import credence
 from amber_lib.elimination.loop import Engine
 from amber_lib.elimination.paper import PaperEngine
 from amber_lib.models import network
 from amber_lib.models.batches import Batches
+from amber_lib.models.dense import Dense
 from amber_lib.models.net import Net, Trained
 from amber_lib.models.network import Network
 from amber_lib.models.ranker import DenseRanker, KerasRanker, train_ranker
@@ -27,11 +30,14 @@ from amber_lib.models.training import Course, validate
 from amber_lib.progress import Progress, silent
 from amber_lib.settings import BASELINES, Selecting
 
+MEASURING_SHARES = (0.25, 0.18)
+
 
 class Method:
     """Trains the ranker that the settings name, or else a dense network that stops early."""
 
     stops_early = True  # so it cannot train on its validation rows
+    only_measures = False  # nothing is chosen by its result, so it may take larger strides
 
     def __init__(self, problem: Problem, whole: Problem, settings: Selecting, dataset: Dataset) -> None:
         """`problem` has the validation rows that measure the curve, and `whole` all that may stop a training."""
@@ -56,7 +62,7 @@ class Method:
     ) -> Trained[Any]:
         recipe = self._recipe
         if recipe and (net := recipe.pretrained()):
-            rows = problem.validation.at_most(2000, rng)
+            rows = problem.validation.at_most(2000)
             return Trained(net, pd.DataFrame([{"step": 0} | validate(net.predict(rows.x(inputs)), rows, problem.task)]))
         course = Course(problem, inputs, rng, epochs=self._settings.overfit_epochs, progress=progress)
         return course.keras(recipe.build(inputs, rng), lambda: recipe.build(inputs, rng)) if recipe else course.dense()
@@ -66,16 +72,34 @@ class Fast(Method):
     stops_early = False
 
     @cached_property
+    def _credence(self) -> np.ndarray | None:
+        return credence(self.problem)
+
+    @cached_property
+    def _believed(self) -> Problem:
+        return self.problem if self._credence is None else self.problem.scaled(self._credence)
+
+    @cached_property
     def _batches(self) -> Batches:
-        return Batches(self.problem.train, self._inputs, self.problem.task)
+        return Batches(self._believed.train, self._inputs, self.problem.task)
 
     def train(self, rng: np.random.Generator, progress: Progress) -> Trained[Any]:
-        return train_ranker(self.problem, self._batches, rng, progress, self._settings.overfit_epochs)
+        epochs = self._settings.overfit_epochs if self._settings.method == "amber" else None
+        trained = train_ranker(self._believed, self._batches, rng, progress, epochs)
+        return replace(trained, model=self._rescaled(trained.model, 1))
 
     def _engine(self, ranker: Trained[Any], rng: np.random.Generator) -> Engine:
         given, settings = self._given(rng), self._settings
-        tuned = DenseRanker(ranker.model, self.problem.task, self._batches, rng)
-        return fast.FastEngine(self.problem, tuned, settings.step, settings.score_rows, given)
+        tuned = DenseRanker(self._rescaled(ranker.model, -1), self.problem.task, self._batches, rng)
+        if self.only_measures:
+            tuned.shares = MEASURING_SHARES
+        return fast.FastEngine(self._believed, tuned, settings.step, settings.score_rows, given)
+
+    def _rescaled(self, net: Dense, power: int) -> Dense:
+        """A saved ranker takes the dataset's inputs as they are."""
+        return (
+            net if self._credence is None else Dense([net.kernel * self._credence[:, None] ** power, *net.weights[1:]])
+        )
 
     def _given(self, rng: np.random.Generator) -> np.ndarray | None:
         return None
@@ -86,7 +110,9 @@ class FastWithKeras(Method):
     def engine(self, ranker: Trained[Network], rng: np.random.Generator) -> Iterator[Engine]:
         problem, settings, model = self.problem, self._settings, ranker.model.model
         batches, before = Batches(problem.train, self._inputs, problem.task, network.BATCH), model.get_weights()
-        tuned = KerasRanker(ranker, fast.rounds(problem.n_features, settings.step), problem.task, batches, rng)
+        n = problem.n_features
+        rounds = -(-n // settings.step) if settings.step else min(n, 1 + int(np.log(n) / KerasRanker.shares[1]))
+        tuned = KerasRanker(ranker, rounds, problem.task, batches, rng)
         try:
             yield fast.FastEngine(problem, tuned, settings.step, settings.score_rows)
         finally:
@@ -97,9 +123,6 @@ class Other(Fast):
     """A baseline gives the order, and the fast engine follows it with its own small ranker to measure the curve."""
 
     seconds = 0.0  # of the baseline alone
-
-    def train(self, rng: np.random.Generator, progress: Progress) -> Trained[Any]:
-        return train_ranker(self.problem, self._batches, rng, progress)
 
     def _given(self, rng: np.random.Generator) -> np.ndarray:
         problem, keep, scorer = self.problem, self._settings.keep, baseline(self._settings.method)
@@ -117,9 +140,14 @@ class Other(Fast):
 
 class Paper(Method):
     def _engine(self, ranker: Trained[Any], rng: np.random.Generator) -> Engine:
-        problem, settings = self.problem, self._settings
+        problem, settings, seed = self.problem, self._settings, int(rng.integers(2**63))
+
+        def retrain(inputs: np.ndarray) -> Net:
+            net: Net = self._trained(self._whole, inputs, np.random.default_rng([seed, 0, len(inputs)])).model
+            return net
 
         def autoencoder(inputs: np.ndarray) -> Net:
+            rng = np.random.default_rng([seed, 1, len(inputs)])
             course, kind = Course(problem, inputs, rng, autoencoder=True), settings.autoencoder
             if kind == "dense":
                 return course.dense().model
@@ -128,14 +156,11 @@ class Paper(Method):
         return PaperEngine(
             problem,
             ranker.model,
-            problem.train.at_most(settings.score_rows or len(problem.train), rng),
+            problem.train.at_most(settings.score_rows or len(problem.train)),
             train_autoencoder=None if settings.method == "amber-relevance" else autoencoder,
-            retrain=(lambda inputs: self._trained(self._whole, inputs, rng).model) if self._retrains(ranker) else None,
+            retrain=retrain if settings.method == "amber-retrain" and not is_given(ranker) else None,
             step=settings.step or 1,
         )
-
-    def _retrains(self, ranker: Trained[Any]) -> bool:
-        return self._settings.method == "amber-retrain" and not is_given(ranker)
 
 
 def is_given(ranker: Trained[Any]) -> bool:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from amber_lib.data.rows import Problem, Rows
-from amber_lib.elimination.loop import Departures, in_blocks
+from amber_lib.data.rows import Problem, Rows, in_blocks
+from amber_lib.elimination.loop import Arrays, Departures
 from amber_lib.models.net import Net
 
 Train = Callable[[np.ndarray], Net]  # trains a network on these inputs
@@ -76,8 +76,17 @@ class PaperEngine:
         x = self._validation
         if len(features) > 1:
             yield from self._ranker.shifted(x, x[:, gone], gone, ends[:-1], cumulative=True)
+        self._drop(gone)
+
+    def state(self) -> Arrays:
+        return {}  # each training follows from its inputs
+
+    def restore(self, rounds: list[np.ndarray], state: Arrays) -> None:
+        self._drop(in_blocks(self._problem.owner, np.concatenate(rounds))[0])
+
+    def _drop(self, gone: np.ndarray) -> None:
         self._inputs = np.delete(self._inputs, gone)
-        self._x, self._validation = np.delete(self._x, gone, 1), np.delete(x, gone, 1)
+        self._x, self._validation = np.delete(self._x, gone, 1), np.delete(self._validation, gone, 1)
         self._ranker = self._retrain(self._inputs) if self._retrain else self._ranker.without(gone)
 
     def _loss(self, outputs: np.ndarray) -> np.ndarray:

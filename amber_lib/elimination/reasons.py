@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from amber_lib.data.rows import Problem
 from amber_lib.elimination.autoencoder import Hinges
+from amber_lib.elimination.credence import association
 
 ROWS, CELLS = 4096, 16_000_000
 REDUNDANT_SHARE = 0.5
@@ -27,7 +28,7 @@ class Evidence:
 def examine(problem: Problem, kept: np.ndarray, rng: np.random.Generator) -> Evidence:
     """`kept` is in order, best first."""
     owner, n_features = problem.owner, problem.n_features
-    rows = problem.train[problem.train.draw(min(ROWS, len(problem.train), max(256, CELLS // len(owner))), rng)]
+    rows = problem.train.some(min(ROWS, len(problem.train), max(256, CELLS // len(owner))), rng)
     x = rows.x(np.arange(len(owner)))
     x = x - x.mean(0)
     basis, basis_owner = _basis(x, owner, kept)
@@ -45,7 +46,7 @@ def examine(problem: Problem, kept: np.ndarray, rng: np.random.Generator) -> Evi
         [kept[j] for j in np.argsort(-part, kind="stable")[:MAX_STAND_INS] if part[j] >= 0.2 * part.max()]
         for part in parts
     ]
-    p_values = np.minimum(*(_association(part, problem.task.targets(rows.y)) for part in (x, np.abs(x))))
+    p_values = np.minimum(*(association(part, problem.task.targets(rows.y))[1] for part in (x, np.abs(x))))
     return Evidence(rebuilt, stand_ins, np.bincount(owner, p_values < FALSE_ALARMS / (2 * len(owner))) > 0)
 
 
@@ -57,13 +58,3 @@ def _basis(x: np.ndarray, owner: np.ndarray, kept: np.ndarray) -> tuple[np.ndarr
     if len(hinges.source) > most:
         return x[:, inputs], owner[inputs]
     return hinges.expand(x[:, inputs]), owner[inputs][hinges.source]
-
-
-def _association(x: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """For each input, the chance of so strong a linear tie to the target if there were none."""
-    centred = (targets - targets.mean(0)).astype(np.float64)
-    directions = linalg.orth(centred, 1e-5).astype(np.float32)
-    x = x - x.mean(0)
-    share = np.square(directions.T @ x).sum(0) / np.maximum(np.einsum("ij,ij->j", x, x), 1e-12)
-    k = max(directions.shape[1], 1)
-    return special.betaincc(k / 2, max(len(x) - k - 1, 1) / 2, np.clip(share, 0, 1))

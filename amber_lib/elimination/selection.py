@@ -1,8 +1,9 @@
 """A whole selection: rankers, rankings over seeds and folds, the count, and the table that users read."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,14 +15,17 @@ from amber_lib.data.split import Splitter
 from amber_lib.elimination import reasons
 from amber_lib.elimination.count import automatic_count, last_peak, wanted_count
 from amber_lib.elimination.curve import Curve
-from amber_lib.elimination.loop import Ranking, eliminate
+from amber_lib.elimination.loop import Elimination, Memory, Ranking
 from amber_lib.elimination.methods import Method, Other, is_given, method_for
 from amber_lib.models.net import Net, Trained
 from amber_lib.progress import Progress, pieces, silent
 from amber_lib.settings import AMBERS, Selecting
 
 SMALL_VALIDATION = 1000  # with fewer validation rows, the count is chosen by cross-validation
+PRECIOUS_VALIDATION = 500
+SELECTION_ROWS = 250_000  # more would only cost time
 CURVE_CELLS, CURVE_ROWS = 3_000_000, (2000, 30_000)  # counts times rows; bounds on the rows
+MOST_LOSSES = 50_000_000
 KERAS_CURVE_CELLS, KERAS_CURVE_ROWS = 400_000, 500  # there, a row costs a whole pass at every count
 SAMPLING, TRAINING, ELIMINATING, FOLD_TRAINING, FOLD_ELIMINATING, EXAMINING = range(1, 7)  # random streams
 GIVEN_NOTE = (
@@ -49,8 +53,8 @@ class Selection:
 class Selector:
     """`select` gives the same result whether its rankers come straight from `train_ranker` or from their files."""
 
-    def __init__(self, dataset: Dataset, settings: Selecting) -> None:
-        self._dataset, self._settings = dataset, settings
+    def __init__(self, dataset: Dataset, settings: Selecting, memory: Memory | None = None) -> None:
+        self._dataset, self._settings, self._memory = dataset, settings, memory
         description = dataset.description
         self._names = np.array(list(description.encoding.features), object)
         self._owner = description.encoding.owner()
@@ -59,16 +63,13 @@ class Selector:
         self._standing = np.zeros(len(self._names), int)
         self._standing[self._constant] = -2
         self._standing[description.encoding.numbers(description.always_keep)] = 2
-        self._cross_validated = (
-            settings.keep == "auto"
-            and not settings.stop_after
-            and len(dataset.validation) < SMALL_VALIDATION
-            and not description.given_validation
-        )
-        on_all_rows = self._cross_validated and not method_for(settings).stops_early
-        self._method = self._method_on(
-            dataset.train + dataset.validation if on_all_rows else dataset.train, dataset.validation
-        )
+        own_split = not description.given_validation and not settings.stop_after
+        self._cross_validated = own_split and settings.keep == "auto" and len(dataset.validation) < SMALL_VALIDATION
+        # A small table cannot spare its validation rows from the ranking. Its curve is then another elimination's.
+        small = own_split and len(dataset.validation) < PRECIOUS_VALIDATION
+        self._on_all_rows = (self._cross_validated or small) and not method_for(settings).stops_early
+        train = dataset.train + dataset.validation if self._on_all_rows else dataset.train
+        self._method = self._method_on(train, dataset.validation)
 
     @property
     def curve_weight(self) -> np.ndarray:
@@ -79,13 +80,13 @@ class Selector:
 
     def rank(self, ranker: Trained[Net], repeat: int, progress: Progress = silent) -> Ranking:
         """The ranking of one repeat."""
-        return self._eliminate(self._method, ranker, self._rng(ELIMINATING, repeat), progress)
+        return self._eliminate(self._method, lambda: ranker, (ELIMINATING, repeat), progress)
 
     def select(
         self, rankers: Sequence[Trained[Net]], progress: Progress = silent, runs: Sequence[Ranking] = ()
     ) -> Selection:
         """`rankers` has one for each repeat. `runs` are their rankings, if `rank` has made them already."""
-        folds = self._folds() if self._cross_validated else []
+        folds = self._folds()
         passes = len(rankers) - len(runs) + (len(rankers) > 1) + len(folds)
         reports = (report for _, report in pieces(progress, range(passes)))
         runs = runs or [self.rank(ranker, repeat, next(reports)) for repeat, ranker in enumerate(rankers)]
@@ -94,15 +95,14 @@ class Selector:
         if len(runs) > 1:
             # Averaged ranks would keep both of two twins, or neither. One more elimination settles what the seeds
             # disagree on, and measures the curve of the merged order.
-            ranking = self._eliminate(
-                self._method, rankers[0], self._rng(ELIMINATING, len(runs)), next(reports), places
-            )
+            ranking = self._eliminate(self._method, lambda: rankers[0], (ELIMINATING, len(runs)), next(reports), places)
         curves = []
         for i, fold in enumerate(folds):
             method = self._method_on(*fold)
-            ranker = method.train(self._rng(FOLD_TRAINING, i), silent)
-            curves.append(self._eliminate(method, ranker, self._rng(FOLD_ELIMINATING, i), next(reports)).curve)
-        selection = self._selection(ranking, Curve.pooled(curves) if curves else ranking.curve, places, bool(curves))
+            method.only_measures = not self._cross_validated
+            train = partial(method.train, self._rng(FOLD_TRAINING, i), silent)
+            curves.append(self._eliminate(method, train, (FOLD_ELIMINATING, i), next(reports)).curve)
+        selection = self._selection(ranking, Curve.pooled(curves) if curves else ranking.curve, places)
         if self._settings.has_finished_ranker and not isinstance(self._method, Other):
             selection.notes.append(GIVEN_NOTE if is_given(rankers[0]) else UNTRAINED_NOTE)
         return selection
@@ -118,8 +118,8 @@ class Selector:
     def _eliminate(
         self,
         method: Method,
-        ranker: Trained[Net],
-        rng: np.random.Generator,
+        ranker: Callable[[], Trained[Net]],
+        stream: tuple[int, int],
         progress: Progress,
         places: np.ndarray | None = None,
     ) -> Ranking:
@@ -128,11 +128,14 @@ class Selector:
         def standing(count: int) -> np.ndarray:
             return self._standing + (places is not None and (places < count - max(1, count // 10)).mean(0) > 0.5)
 
+        elimination = Elimination(method.problem, self._memory, "{}.{}".format(*stream))
+        if elimination.is_finished:
+            return elimination.ranking()
         # NumPy's idle threads spin, and would take the cores from TensorFlow's between its turns.
-        with method.engine(ranker, rng) as engine, threadpool_limits(1, "blas"):
-            return eliminate(engine, method.problem, standing, progress, self._settings.stop_after)
+        with method.engine(ranker(), self._rng(*stream)) as engine, threadpool_limits(1, "blas"):
+            return elimination.run(engine, standing, progress, self._settings.stop_after)
 
-    def _selection(self, ranking: Ranking, curve: Curve, places: np.ndarray, cross_validated: bool) -> Selection:
+    def _selection(self, ranking: Ranking, curve: Curve, places: np.ndarray) -> Selection:
         keep, n, order = self._settings.keep, len(self._names), ranking.order
         least = max(1, len(self._dataset.description.always_keep))
         enough = automatic_count(curve, None, least)
@@ -176,17 +179,20 @@ class Selector:
         scores = curve.frame()
         table = table.iloc[order].reset_index(drop=True).join(scores.drop(columns="n_features"))
         table["standard_error"] = curve.standard_error()
-        return Selection(table, scores, count, cross_validated, notes)
+        return Selection(table, scores, count, self._cross_validated, notes)
 
     def _method_on(self, train: Rows, validation: Rows) -> Method:
         most = int(np.clip(CURVE_CELLS // len(self._names), *CURVE_ROWS))
+        most = min(most, MOST_LOSSES // len(self._names))
         if self._settings.ranker is not None and self._settings.method in AMBERS:
             most = int(np.clip(KERAS_CURVE_CELLS // len(self._names), KERAS_CURVE_ROWS, most))
-        problem = Problem(self._dataset.description.target.task, train, validation, self._owner)
-        measured = replace(problem, validation=validation.at_most(most, self._rng(SAMPLING, 0)))
+        problem = Problem(self._dataset.description.target.task, train.at_most(SELECTION_ROWS), validation, self._owner)
+        measured = replace(problem, validation=validation.at_most(most))
         return method_for(self._settings)(measured, problem, self._settings, self._dataset)
 
     def _folds(self) -> list[tuple[Rows, Rows]]:
+        if not self._cross_validated:
+            return [(self._dataset.train, self._dataset.validation)] * self._on_all_rows
         rows = self._dataset.train + self._dataset.validation
         splitter = Splitter(rows.y, self._method.problem.task.name == "classification", rows.unit, rows.time)
         return [(rows[train], rows[held]) for train, held in splitter.folds(self._rng(SAMPLING, 1))]

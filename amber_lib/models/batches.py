@@ -31,22 +31,27 @@ class Batches:
 
     def steps(self, n: int, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor, np.ndarray]]:
         """Inputs, targets and a (steps, batch size) array of positions in them; n steps in all."""
-        drawn = self.rows.draw(n * self.size, rng).reshape(n, self.size)
         if self._fits():
-            yield *self._all(), drawn
+            yield *self._all(), self.rows.draw(n * self.size, rng).reshape(n, self.size)
             return
-        at_once = max(1, DEVICE_CELLS // 4 // (self.size * len(self.inputs)))
+        at_once = max(1, DEVICE_CELLS // 4 // (self.size * self._width))
         for start in range(0, n, at_once):
-            part = drawn[start : start + at_once]
-            yield *self._load(self.rows[part.ravel()]), np.arange(part.size).reshape(part.shape)
+            part = self.rows.some(min(at_once, n - start) * self.size, rng)
+            yield *self._load(part), np.arange(len(part)).reshape(-1, self.size)
 
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """The inputs of n rows, or of as many as there are."""
-        drawn = self.rows.draw(min(n, len(self.rows), max(BATCH, DEVICE_CELLS // 4 // len(self.inputs))), rng)
-        return np.asarray(pick(self._all()[0], drawn)) if self._fits() else self.rows[drawn].x(self.inputs)
+        n = min(n, len(self.rows), max(BATCH, DEVICE_CELLS // 4 // len(self.inputs)))
+        if self._fits():
+            return np.asarray(pick(self._all()[0], self.rows.draw(n, rng)))
+        return self.rows.some(n, rng).x(self.inputs)
+
+    @property
+    def _width(self) -> int:
+        return len(self.inputs) + (self.task.n_outputs if self.task else 0)
 
     def _fits(self) -> bool:
-        return len(self.rows) * len(self.inputs) <= DEVICE_CELLS
+        return len(self.rows) * self._width <= DEVICE_CELLS
 
     def _all(self) -> tuple[Tensor, Tensor]:
         if self._resident is None:

@@ -59,7 +59,7 @@ def train_estimator(
     estimator: Any, problem: Problem, inputs: np.ndarray, rng: np.random.Generator
 ) -> Trained[Estimator]:
     """On the validation rows too, since it does not stop early on them."""
-    rows = (problem.train + problem.validation).at_most(CELLS // len(inputs), rng)
+    rows = (problem.train + problem.validation).at_most(CELLS // len(inputs))
     unseeded = [
         name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None
     ]

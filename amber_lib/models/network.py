@@ -136,6 +136,15 @@ class Learner:
     def weights(self) -> list[np.ndarray]:
         return list(self.net.model.get_weights())
 
+    def state(self) -> list[np.ndarray]:
+        return [np.array(variable) for variable in (*self.net.model.variables, *self.net.model.optimizer.variables)]
+
+    def restore(self, state: list[np.ndarray]) -> None:
+        for variable, value in zip(
+            (*self.net.model.variables, *self.net.model.optimizer.variables), state, strict=True
+        ):
+            variable.assign(value)
+
     def predict(self, x: np.ndarray) -> np.ndarray:
         return np.asarray(self.net.model.predict(x, CHUNK_ROWS, verbose=0)) if self._shared else self.net.predict(x)
 

@@ -1,5 +1,6 @@
 """The fast engine's rankers, which go on learning as features leave."""
 
+import json
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -8,18 +9,19 @@ import pandas as pd
 from amber_lib.data.rows import Problem
 from amber_lib.models import backend, dense, training
 from amber_lib.models.batches import Batches
-from amber_lib.models.dense import Dense, Weights
+from amber_lib.models.dense import Dense
 from amber_lib.models.net import Fold, Net, Trained
 from amber_lib.models.network import Learner, Network
 from amber_lib.models.optimiser import Optimiser, lasso_for
 from amber_lib.progress import Progress
 from amber_lib.task import Task
 
-HIDDEN = 128
+HIDDEN, LEAST_HIDDEN, FIRST_WEIGHTS = 64, 8, 50_000
+LASSO_UNITS = 128
 RATE = 0.004
 DECAY = 0.1
 FIRST_STEPS, STAGES = 800, 4
-STEPS, NARROW_STEPS, NARROW_INPUTS = 40, 100, 200
+STEPS, NARROW_STEPS, NARROW_INPUTS = 40, 80, 200
 NARROW_BELOW = 0.2 if backend.FIXED_SHAPES else 0.7  # removed inputs are masked until copying the rest pays
 SIGNS = np.array([1, -1], np.float32)
 KERAS_TUNING_SHARE, KERAS_LEAST_STEPS = 0.25, 8  # of the first training's steps, over all rounds; in one round
@@ -33,8 +35,11 @@ def train_ranker(
 
     Given `epochs`, nothing holds it back from overfitting.
     """
-    weights = dense.initial_weights([len(problem.owner), HIDDEN, problem.task.n_outputs], rng, first_gain=0.3)
-    optimiser = Optimiser(weights, problem.task.loss) if epochs else _optimiser(weights, problem.task, batches)
+    weights = dense.initial_weights(
+        [len(problem.owner), _hidden(len(problem.owner)), problem.task.n_outputs], rng, first_gain=0.3
+    )
+    optimiser = Optimiser(weights, problem.task.loss, decay=0 if epochs else DECAY, pooled=True)
+    optimiser.lasso = 0 if epochs else _lasso(optimiser, batches)
     stages, steps = (epochs, training.epoch_steps(batches)) if epochs else (STAGES, FIRST_STEPS // STAGES)
     x, history = problem.validation.x(batches.inputs), []
     for stage in range(1, stages + 1):
@@ -46,18 +51,25 @@ def train_ranker(
     return Trained(Dense(optimiser.weights), pd.DataFrame(history))
 
 
-def _optimiser(weights: Weights, task: Task, batches: Batches) -> Optimiser:
-    return Optimiser(weights, task.loss, decay=DECAY, lasso=lasso_for(len(batches.rows), len(batches.inputs)))
+def _hidden(n_inputs: int) -> int:
+    """Telling the clearly useless from the rest takes few units, so the layer grows as the inputs leave."""
+    return int(np.clip(2 ** np.floor(np.log2(FIRST_WEIGHTS / n_inputs)), LEAST_HIDDEN, HIDDEN))
+
+
+def _lasso(optimiser: Optimiser, batches: Batches) -> float:
+    """It acts on the norm of an input's weights, which a step moves by the root of their number."""
+    return lasso_for(batches, int(optimiser.active.sum())) * (len(optimiser.weights[1]) / LASSO_UNITS) ** 0.5
 
 
 class Ranker(ABC):
     """Every `x` and every position refers to the inputs that remain, in their first order."""
 
     score_rows: int  # how many rows score the features in a round
+    shares: tuple[float, float]  # of the features, removed in an early and in a late round
     exact_features: int  # from how few features a pass for each is worth its cost
 
     def __init__(self, task: Task, batches: Batches, rng: np.random.Generator) -> None:
-        self._task, self._batches, self._rng = task, batches, rng
+        self._task, self._batches, self.rng = task, batches, rng
 
     @property
     @abstractmethod
@@ -74,14 +86,31 @@ class Ranker(ABC):
     @abstractmethod
     def remove(self, gone: np.ndarray, fold: Fold | None) -> None: ...
 
-    def sample(self, n: int) -> np.ndarray:
+    @property
+    @abstractmethod
+    def _student(self) -> Optimiser | Learner | None: ...
+
+    def state(self) -> dict[str, np.ndarray]:
+        learned = self._student.state() if self._student else []
+        return {"rng": np.array(json.dumps(self.rng.bit_generator.state))} | {str(i): a for i, a in enumerate(learned)}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        self.rng.bit_generator.state = json.loads(str(state["rng"]))
+        if self._student:
+            self._student.restore([state[str(i)] for i in range(len(state) - 1)])
+
+    @property
+    def n_rows(self) -> int:
+        return len(self._batches.rows)
+
+    def sample(self, n: int, rng: np.random.Generator | None = None) -> np.ndarray:
         """The inputs of n training rows."""
-        x, alive = self._batches.sample(n, self._rng), self._alive
+        x, alive = self._batches.sample(n, rng or self.rng), self._alive
         return x if len(alive) == x.shape[1] else x.take(alive, 1)
 
     def gradients(self, x: np.ndarray) -> np.ndarray:
         """Input gradients g, of shape (2, rows, inputs). When a row moves by r, its loss rises by about E(g r)^2."""
-        signs = self._rng.choice(SIGNS, (len(x), self._task.n_outputs))
+        signs = self.rng.choice(SIGNS, (len(x), self._task.n_outputs))
         alternating = np.resize(SIGNS, self._task.n_outputs)  # makes the pair exact for two classes
         return self.net.gradients(x, np.stack([signs, signs * alternating]), self._task.loss)
 
@@ -89,11 +118,11 @@ class Ranker(ABC):
 class DenseRanker(Ranker):
     """A small dense network that narrows."""
 
-    score_rows, exact_features = 2048, 24
+    score_rows, shares, exact_features = 2048, (0.2, 0.07), 24
 
     def __init__(self, net: Dense, task: Task, batches: Batches, rng: np.random.Generator) -> None:
         super().__init__(task, batches, rng)
-        self._optimiser = _optimiser(net.weights, task, batches)
+        self._optimiser = Optimiser(net.weights, task.loss, decay=DECAY, pooled=True)
 
     @property
     def net(self) -> Dense:
@@ -104,10 +133,16 @@ class DenseRanker(Ranker):
     def _alive(self) -> np.ndarray:
         return np.flatnonzero(self._optimiser.active)
 
+    @property
+    def _student(self) -> Optimiser:
+        return self._optimiser
+
     def tune(self) -> None:
         width = len(self._alive)
-        self._optimiser.lasso = lasso_for(len(self._batches.rows), width)
-        self._optimiser.train(self._batches, RATE, NARROW_STEPS if width <= NARROW_INPUTS else STEPS, self._rng)
+        while len(self._optimiser.weights[1]) < _hidden(width):
+            self._optimiser.widen(self.rng)
+        self._optimiser.lasso = _lasso(self._optimiser, self._batches)
+        self._optimiser.train(self._batches, RATE, NARROW_STEPS if width <= NARROW_INPUTS else STEPS, self.rng)
 
     def remove(self, gone: np.ndarray, fold: Fold | None) -> None:
         optimiser, kernel = self._optimiser, self.net.without(gone, fold).kernel
@@ -122,7 +157,7 @@ class DenseRanker(Ranker):
 class KerasRanker(Ranker):
     """Any Keras model. Tuning costs a share of its first training; one that arrived trained is never tuned."""
 
-    score_rows, exact_features = 512, 16
+    score_rows, shares, exact_features = 512, (0.1, 0.1), 16
 
     def __init__(
         self, trained: Trained[Network], rounds: int, task: Task, batches: Batches, rng: np.random.Generator
@@ -140,10 +175,14 @@ class KerasRanker(Ranker):
     def _alive(self) -> np.ndarray:
         return self._net.alive
 
+    @property
+    def _student(self) -> Learner | None:
+        return self._learner
+
     def tune(self) -> None:
         if self._learner:
             self._learner.net = self._net
-            self._learner.train(self._batches, KERAS_RATE, self._steps, self._rng)
+            self._learner.train(self._batches, KERAS_RATE, self._steps, self.rng)
 
     def remove(self, gone: np.ndarray, fold: Fold | None) -> None:
         self._net = self._net.without(gone, fold)

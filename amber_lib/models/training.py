@@ -60,20 +60,21 @@ class Course:
         self._problem, self._inputs, self._rng, self._epochs, self._progress = problem, inputs, rng, epochs, progress
         self._task = None if autoencoder else problem.task
         self._loss = self._task.loss if self._task else "squared_error"
-        self._validation = problem.validation.at_most(max(1000, min(50_000, VALIDATION_CELLS // len(inputs))), rng)
+        self._validation = problem.validation.at_most(max(1000, min(50_000, VALIDATION_CELLS // len(inputs))))
         self._x = self._validation.x(inputs)
 
     def dense(self, *, lasso: bool = False) -> Trained[Dense]:
         """The lasso keeps noise columns from spoiling a prediction. The paper's autoencoder is one unit narrower."""
-        width, train, task = len(self._inputs), self._problem.train, self._task
+        width, task = len(self._inputs), self._task
+        batches = Batches(self._problem.train, self._inputs, task)
         if task is None:
             optimiser = Optimiser(dense.initial_weights([width, width - 1, width], self._rng), self._loss)
         else:
             weights = dense.initial_weights([width, *HIDDEN, task.n_outputs], self._rng, first_gain=0.5)
             optimiser = Optimiser(
-                weights, self._loss, decay=DECAY, lasso=lasso * LASSO_SHARE * lasso_for(len(train), width)
+                weights, self._loss, decay=DECAY, lasso=lasso * LASSO_SHARE * lasso_for(batches, width)
             )
-        best, history = self._stop_early(optimiser, Batches(train, self._inputs, task), RATE)
+        best, history = self._stop_early(optimiser, batches, RATE)
         return Trained(Dense(best), history)
 
     def keras(self, net: Network, build: Callable[[], Network] | None = None) -> Trained[Network]:

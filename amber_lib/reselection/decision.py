@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from amber_lib.artifacts import read_json
-from amber_lib.data.dataset import read_dataset, read_rows
+from amber_lib.data.dataset import read_dataset
+from amber_lib.data.row_files import read_rows
 from amber_lib.data.rows import Rows
 from amber_lib.elimination.count import SLIGHT_SHARE_OF_LOSS
 from amber_lib.errors import listed
@@ -38,9 +39,8 @@ def decide(folder: Path, in_service: Version | None) -> Decision:
     columns = list(encoding.only(selected).kinds)
     (held,) = read_rows(folder / "dataset" / "test.parquet")
     input_columns = [item.column for item in encoding.inputs]
-    new = stored.load(folder / "model", MODEL, task.n_outputs).predict(
-        held.x(np.flatnonzero(np.isin(input_columns, columns)))
-    )
+    model = stored.load(folder / "model", MODEL, task.n_outputs)
+    new = held.through(model.predict, np.flatnonzero(np.isin(input_columns, columns)))
     scores = {"new": all_scores(task, new, held)}
 
     if in_service is None:
@@ -52,7 +52,7 @@ def decide(folder: Path, in_service: Version | None) -> Decision:
     else:
         inputs = np.flatnonzero(np.isin(input_columns, in_service.columns))
         trained = final_model(data, read_settings(folder / "dataset"), inputs, len(in_service.selected))
-        old = trained.model.predict(held.x(inputs))
+        old = held.through(trained.model.predict, inputs)
         scores["in_service"] = all_scores(task, old, held)
         losses = (task.row_losses(outputs, held.y) for outputs in (new, old))
         publish, reason = verdict(*losses, held=held, smaller=len(selected) < len(in_service.selected))

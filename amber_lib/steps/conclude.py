@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from amber_lib.artifacts import Output, read_json, require, write_json
-from amber_lib.data.dataset import read_description, read_rows
+from amber_lib.data.dataset import read_description
+from amber_lib.data.row_files import read_rows
 from amber_lib.data.rows import Rows
 from amber_lib.errors import AmberError
 from amber_lib.report.page import Choice, comparison_page

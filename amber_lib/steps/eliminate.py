@@ -9,7 +9,7 @@ import pandas as pd
 from amber_lib.artifacts import Output, require, write_json
 from amber_lib.data.dataset import read_dataset
 from amber_lib.elimination.curve import Curve
-from amber_lib.elimination.loop import Ranking
+from amber_lib.elimination.loop import Memory, Ranking
 from amber_lib.elimination.selection import Selector
 from amber_lib.models import backend
 from amber_lib.progress import Progress, pieces, silent
@@ -27,6 +27,7 @@ def eliminate(
     *,
     part: str | None = None,
     parts: Sequence[Path] = (),
+    memory: Memory | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> None:
@@ -39,7 +40,7 @@ def eliminate(
     output = Output(out, "eliminate", run, overwrite, part)
     settings = read_settings(dataset)
     selector, repeats = (
-        Selector(read_dataset(dataset, bounded=not settings.has_finished_ranker), settings),
+        Selector(read_dataset(dataset, bounded=not settings.has_finished_ranker), settings, memory),
         share(range(settings.repeats), part),
     )
     rankers = [read_ranker(ranker, repeat) for repeat in repeats]

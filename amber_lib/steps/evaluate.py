@@ -7,7 +7,8 @@ import pandas as pd
 
 from amber_lib import scoring
 from amber_lib.artifacts import Output, read_json, require, write_json
-from amber_lib.data.dataset import read_description, read_rows, read_targets
+from amber_lib.data.dataset import read_description
+from amber_lib.data.row_files import read_rows, read_targets
 from amber_lib.models import stored
 from amber_lib.progress import Progress, silent
 from amber_lib.report.page import Choice, run_page
@@ -33,8 +34,8 @@ def evaluate(
 
     counts, scores = pd.read_parquet(model / HISTORY)["n_features"].unique().tolist(), {}
     for done, count in enumerate(counts, 1):
-        x = test.x(description.encoding.inputs_of(order[:count]))
-        outputs = stored.load(model, model_stem(count, chosen), task.n_outputs).predict(x)
+        predict = stored.load(model, model_stem(count, chosen), task.n_outputs).predict
+        outputs = test.through(predict, description.encoding.inputs_of(order[:count]))
         scores[count] = scoring.all_scores(task, outputs, test)
         if count == chosen:
             choice = Choice(description, pd.read_parquet(ranking / "ranking.parquet"), chosen, test, outputs)

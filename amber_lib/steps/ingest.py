@@ -7,16 +7,16 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-
 from amber_lib import __version__
 from amber_lib.artifacts import Output, read_json, write_json
 from amber_lib.data import arrays
-from amber_lib.data.dataset import DESCRIPTION, model_copy_name, write_rows
+from amber_lib.data.dataset import DESCRIPTION, model_copy_name
 from amber_lib.data.files import read_table
 from amber_lib.data.prepare import left_out, prepare
 from amber_lib.data.roles import role_columns, row_roles
+from amber_lib.data.row_files import write_rows
 from amber_lib.data.sources import find_files, fingerprint
+from amber_lib.data.spill import Frame
 from amber_lib.data.stable_split import stable_sides
 from amber_lib.data.table import parse_table
 from amber_lib.errors import AmberError
@@ -39,7 +39,7 @@ def ingest(
     columns = role_columns(names, settings)
     excluded = left_out(names, settings, columns)
     roles = row_roles(frame, columns, settings)
-    table = parse_table(frame.drop(columns=list(excluded)), settings)
+    table = parse_table(frame[[name for name in names if name not in excluded]], settings)
     split_key = None
     if settings.plan and roles.side is None and roles.time is None:
         side, split_key = stable_sides(frame, table, columns.get("group column"), settings.plan.split_key)
@@ -56,7 +56,7 @@ def ingest(
         )
     del description.excluded[columns["target"]]
     for name, rows in (("train", dataset.train), ("validation", dataset.validation), ("test", test)):
-        write_rows(output.file(f"{name}.parquet"), rows, description.encoding)
+        write_rows(output.file(f"{name}.parquet"), rows, description.encoding, from_disk=table.on_disk)
     for role, source in _model_files(settings).items():
         with find_files(source)[0].local() as path:
             shutil.copyfile(path, output.file(model_copy_name(role)))
@@ -81,7 +81,7 @@ def _is_label_file(settings: Settings) -> bool:
     return settings.target.endswith(".npy")
 
 
-def _completed(frame: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, Settings]:
+def _completed(frame: Frame, settings: Settings) -> tuple[Frame, Settings]:
     """With the labels of an array that has none, and the settings that the file implies where the user gave none."""
     hints = dict(frame.attrs.get(arrays.HINTS, {}))
     if _is_label_file(settings):
@@ -90,7 +90,7 @@ def _completed(frame: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, S
             raise AmberError(
                 f"{settings.target} has shape {labels.shape}. Give one label for each of {len(frame):,} rows."
             )
-        frame = frame.assign(**{settings.target: labels.iloc[:, 0]})
+        frame = frame.assign(**{settings.target: labels[labels.columns[0]]})
     roles = role_columns(list(frame.columns), settings)
     hints["ignore"] = settings.ignore + [name for name in hints.get("ignore", []) if name not in roles.values()]
     given = {name: value for name, value in settings if value is not None and name != "ignore"}

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from amber_lib.artifacts import Output, require, write_json
-from amber_lib.data.dataset import read_dataset, read_rows
+from amber_lib.data.dataset import read_dataset
+from amber_lib.data.row_files import read_rows
 from amber_lib.elimination.selection import Selector
 from amber_lib.models.final import check_final_model, final_model
 from amber_lib.progress import Progress, pieces, silent
@@ -55,7 +56,7 @@ def _run(dataset: Path, method: str, seed: int, output: Output, known: Known, pr
         inputs = encoding.inputs_of(order[:count])
         key = seed, inputs.tobytes()
         if key not in known:
-            known[key] = final_model(data, settings, inputs, count).model.predict(test.x(inputs))
+            known[key] = test.through(final_model(data, settings, inputs, count).model.predict, inputs)
         scores[count] = all_scores(task, known[key], test)
         if count == chosen:
             pd.DataFrame(known[key]).rename(columns=str).to_parquet(output.file("outputs.parquet"))

@@ -22,12 +22,14 @@ def compiled(function: Callable[..., Any], *, free: bool = True) -> Callable[...
         flat = [tf.convert_to_tensor(array) for array in tf.nest.flatten(arrays)]
         kinds = tuple(((None,) * array.ndim if free else tuple(array.shape), array.dtype) for array in flat)
         key = (kinds, *constants.items())
-        if key not in traces:
-            layout = tf.nest.map_structure(lambda _: 0, arrays)
-            traces[key] = tf.function(
-                lambda *leaves: function(*tf.nest.pack_sequence_as(layout, leaves), **constants), autograph=False
-            ).get_concrete_function(*(tf.TensorSpec(*kind) for kind in kinds))
-        return traces[key](*flat)
+        # Steps of a few microseconds run faster in turn than scheduled; large ones still use all the cores.
+        with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR" if free and _only_cpu() else ""):
+            if key not in traces:
+                layout = tf.nest.map_structure(lambda _: 0, arrays)
+                traces[key] = tf.function(
+                    lambda *leaves: function(*tf.nest.pack_sequence_as(layout, leaves), **constants), autograph=False
+                ).get_concrete_function(*(tf.TensorSpec(*kind) for kind in kinds))
+            return traces[key](*flat)
 
     return call
 
@@ -47,6 +49,11 @@ def pick(tensor: Any, positions: Any, axis: int = 0) -> Any:
 
 def devices(kind: str) -> list[Any]:
     return list(tf.config.list_logical_devices(kind.upper()))
+
+
+@functools.cache
+def _only_cpu() -> bool:
+    return not devices("gpu")
 
 
 def gpu_name() -> str:
