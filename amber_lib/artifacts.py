@@ -97,7 +97,8 @@ def require(directory: Path, step: str | None, run: str | None = None, *, whole:
         raise AmberError(f"{directory} is not a finished output of the {step or 'expected'} step. Run that first.")
     if run not in (None, manifest.run):
         raise AmberError(f"{directory} comes from other data or settings than the dataset. Run the {step} step again.")
-    if damaged := manifest.damaged(directory):
+    # The test rows are left to the step that reads them.
+    if damaged := [path for path in manifest.damaged(directory) if path.name != "test.parquet"]:
         raise AmberError(f"{damaged[0]} is missing or cut off. Run the {manifest.step} step, or the whole run, again.")
     return manifest
 

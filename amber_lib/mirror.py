@@ -3,7 +3,7 @@
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 
@@ -27,7 +27,7 @@ class Mirror:
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """Keep other runs out of a local folder. In a bucket, `push` does that."""
-        made = not self.path.exists()
+        made = [path for path in (self.path, *self.path.parents) if not path.exists()]
         lock = FileLock(self.path / LOCK, blocking=False)
         try:
             lock.acquire() if self._uri is None else None
@@ -41,8 +41,9 @@ class Mirror:
             if lock.is_locked:
                 (self.path / LOCK).unlink(missing_ok=True)
                 lock.release()
-            if made and not any(self.path.iterdir()):
-                self.path.rmdir()
+            with suppress(OSError):  # a refused run leaves nothing
+                for path in made:
+                    path.rmdir()
 
     def push(self) -> None:
         """Copy changes to the bucket. As on a disk, a step's directory has no manifest while it changes."""

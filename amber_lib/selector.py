@@ -46,7 +46,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
     feature_groups : dict of str to list of names or positions, default=None
         Columns that stay or leave together. A group counts as one feature.
     step, score_rows : int, default=None
-        The features removed, and the rows scored, in a round: 10% and 2,048, or for the paper's methods 1 and all.
+        The features removed, and the rows scored, in a round: 7 to 25% and 2,048; in the paper's methods, 1 and all.
     ranker : str, function or keras.Model, default=None
         A built-in name such as "cnn", "module:function", a .keras file, a function from the input shape and the number
         of outputs to a Keras model, or a model. One that is trained already gets the raw columns and is not changed.

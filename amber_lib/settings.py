@@ -203,7 +203,7 @@ class Selecting(Spelling):
     repeats: int = option(1, "N", "Rank with N seeds. A run merges them; a comparison keeps them apart.", ge=1, le=100)
     seed: int = option(0, "N", "Seed of the splits and the training.", ge=0, lt=2**32)
     step: int | None = option(
-        None, "N", "Features removed in a round.  [default: 10% for amber, 1 for the paper's methods]", ge=1
+        None, "N", "Features removed in a round.  [default: 7 to 25% for amber, 1 for the paper's methods]", ge=1
     )
     score_rows: int | None = option(
         None, "N", "Rows that score features in a round.  [default: 2048 for amber, all for the paper's methods]", ge=1

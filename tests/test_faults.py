@@ -211,6 +211,34 @@ def test_a_cut_off_artifact_is_refused_by_a_step_and_made_again_by_the_run():
     assert "delete its directory" in amber(RUN, "--out", "run", status=2).output
 
 
+def forwarded(address, method, url, headers, body):
+    headers = {name: value for name, value in headers.items() if name.lower() not in ("host", "accept-encoding")}
+    reply = requests.request(method, address + url, headers=headers, data=body, timeout=30)
+    return reply.status_code, {k: v for k, v in reply.headers.items() if k.lower() != "content-length"}, reply.content
+
+
+def test_a_tracking_server_that_goes_away_in_the_midst_of_a_step(tracking_server, monkeypatch, caplog):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    state = ["up"]
+
+    def failing(method, url, headers, body):
+        if state == ["down"]:
+            raise ConnectionAbortedError
+        if state == ["up"] and b"val_accuracy" in body:
+            state[0] = "down"
+        return forwarded(tracking_server, method, url, headers, body)
+
+    with standing_in(failing) as address:
+        amber(RUN, "--out", "run", "--tracking-uri", address)
+        assert "The results are saved" in caplog.text
+        assert summary("run")["test_score"] > 0.9
+        state[0] = "back"
+        amber(RUN, "--out", "run", "--tracking-uri", address)
+    client, run_id = mlflow.MlflowClient(tracking_server), summary("run")["mlflow_run_id"]
+    assert len(history(client, run_id, "val_accuracy")) == 12
+    assert client.get_run(run_id).info.status == "FINISHED"
+
+
 def test_a_bucket_that_answers_503_for_a_while(bucket, storage_server, monkeypatch):
     refused = set()
 
@@ -218,12 +246,7 @@ def test_a_bucket_that_answers_503_for_a_while(bucket, storage_server, monkeypat
         if (kind := (method, "alt=media" in url, url.partition("?")[0].endswith("/o"))) not in refused:
             refused.add(kind)
             return 503, {}, {"error": {"code": 503, "message": "Backend Error"}}
-        reply = requests.request(method, storage_server + url, headers=headers, data=body, timeout=30)
-        return (
-            reply.status_code,
-            {k: v for k, v in reply.headers.items() if k.lower() != "content-length"},
-            reply.content,
-        )
+        return forwarded(storage_server, method, url, headers, body)
 
     bucket.blob("t.parquet").upload_from_filename("t.parquet")
     with standing_in(unwell) as address:
@@ -273,7 +296,7 @@ def test_somebody_elses_folder_runs_no_code(kind, finished):
         source = json.loads((path := Path("theirs/dataset/source.json")).read_text())
         source["settings"]["ranker"] = "theirs_code:build"
         path.write_text(json.dumps(source))
-        words = "step train-ranker --dataset theirs/dataset --out ranker"
+        words = "step train-ranker --dataset theirs/dataset --out ranker --tracking-uri sqlite:///own.db"
     resized(path)
     assert "AMBER_TRUST" in amber(words, status=2).output
     assert not Path("ran").exists()

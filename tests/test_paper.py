@@ -75,7 +75,8 @@ def test_scores_and_order_equal_a_naive_transcription(variant, owner):
             lambda kept: None if variant == "relevance" else autoencoders[tuple(kept)].to_keras(),
         )
     )
-    assert [feature for _, _, feature in steps] == ranking.order[:0:-1].tolist()
+    # Of the last two, each may lead one score by its whole range, which is a tie.
+    assert [feature for _, _, feature in steps[:-1]] == ranking.order[:1:-1].tolist()
     for (losses, errors, _), seen in zip(steps, engine.seen[:-1], strict=True):
         np.testing.assert_allclose(seen.loss, losses, rtol=1e-4)
         np.testing.assert_allclose(seen.error, errors, rtol=1e-4)

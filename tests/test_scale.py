@@ -15,7 +15,9 @@ from scipy import sparse
 
 from amber_lib import AmberError, AmberSelector, scoring
 from amber_lib.data import files, limits, row_files, spill
+from amber_lib.data.encoding import fit_encoding
 from amber_lib.data.rows import Rows
+from amber_lib.data.table import Column, Table
 from amber_lib.elimination import selection
 from amber_lib.models import batches
 from amber_lib.settings import Plan, SplitKey
@@ -130,3 +132,13 @@ def test_a_table_past_a_limit_is_refused_under_a_cap_on_memory_and_time(name):
 def test_the_selector_refuses_too_many_columns():
     with pytest.raises(AmberError, match="the limit is 200,000"):
         AmberSelector().fit(sparse.csr_array((10, 10**7)), np.arange(10) % 2)
+
+
+@given(st.integers(0, 1000), st.floats(0.02, 1))
+def test_a_sparse_matrix_is_encoded_as_its_dense_form(seed, density):
+    matrix = 1000 * sparse.random_array((60, 5), density=density, format="csr", rng=seed) ** 3
+    columns, rows, results = [Column(f"x{j}") for j in range(5)], np.arange(50), []
+    for table in (Table(columns, matrix), Table(columns, matrix.toarray())):
+        encoding = fit_encoding(table, {column.name: [column.name] for column in columns}, rows)
+        results.append(encoding.source(table)(np.arange(60)[::-1], np.array([4, 0, 2])))
+    np.testing.assert_allclose(*results, atol=1e-3)

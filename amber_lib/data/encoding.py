@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
+from scipy import sparse
 
 from amber_lib.data.rows import Take
 from amber_lib.data.table import Kind, Table
@@ -73,16 +74,25 @@ class Encoding(BaseModel):
         origin = np.array([item.origin for item in self.inputs])
         gain, shift = np.array([(item.gain, item.shift) for item in self.inputs], np.float32).T
 
+        def finished(part: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> np.ndarray:
+            part *= gain[inputs]
+            part += shift[inputs]
+            np.clip(part, -bound, bound, out=out)
+            if part.size and np.isnan(part.min()):
+                out[np.isnan(part)] = 0
+            return out
+
         @WILD
         def encode(rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
             x = np.empty((len(rows), len(inputs)), np.float32)
-            times, plus = gain[inputs], shift[inputs]
+            if raw.is_sparse:  # all but a few cells are the same in every row
+                zero, cells = -origin[inputs].astype(np.float32), raw.cells(rows, inputs)
+                x[:] = finished(zero, inputs, zero)
+                part = (cells.data - origin[inputs][cells.col]).astype(np.float32)
+                x[cells.row, cells.col] = finished(part, inputs[cells.col], part)
+                return x
             for at, part in raw.deviations(rows, inputs, origin[inputs]):
-                part *= times
-                part += plus
-                np.clip(part, -bound, bound, out=x[at])
-                if np.isnan(part.min()):
-                    x[at][np.isnan(part)] = 0
+                finished(part, inputs, x[at])
             return x
 
         return encode
@@ -128,7 +138,19 @@ def _standardise(table: Table, inputs: list[Input], rows: np.ndarray) -> np.ndar
     per_spread, reach = (1 / spread).astype(np.float32), reach.astype(np.float32)
     total, squares, gaps = np.zeros((3, len(inputs)))
     low, high = np.full((2, len(inputs)), [[np.inf], [-np.inf]])
-    for _, part in raw.deviations(np.sort(rows) if table.on_disk else rows, everything, origin):
+    if raw.is_sparse:
+        cells = raw.cells(rows, everything)
+        zeros = len(rows) - np.bincount(cells.col, minlength=len(inputs))
+        # The stored cells once each, and each input's zero as often as it comes.
+        at, times = np.append(cells.col, np.flatnonzero(zeros)), np.append(np.ones(cells.nnz), zeros[zeros > 0])
+        part = np.append(cells.data, np.zeros(len(at) - cells.nnz)) - origin[at]
+        part = np.clip(part * per_spread[at], -reach[at], reach[at])
+        total, squares = (np.bincount(at, times * part**power, len(inputs)) for power in (1, 2))
+        np.minimum.at(low, at, part)
+        np.maximum.at(high, at, part)
+    for _, part in (
+        () if raw.is_sparse else raw.deviations(np.sort(rows) if table.on_disk else rows, everything, origin)
+    ):
         part *= per_spread
         np.minimum(np.maximum(part, -reach, out=part), reach, out=part)
         low, high = np.fmin(low, np.fmin.reduce(part)), np.fmax(high, np.fmax.reduce(part))
@@ -163,12 +185,19 @@ class _Raw:
 
     def __init__(self, table: Table, inputs: list[Input]) -> None:
         self._table = table
+        self.is_sparse = sparse.issparse(table.values) and bool(np.isfinite(table.values.data).all())
         self._column = np.array([table.position[item.column] for item in inputs])
         self._is_gap = np.array([item.shows == "gap" for item in inputs])
         self._code = np.full(len(inputs), np.nan)
         for i, item in enumerate(inputs):
             if item.shows == "level":
                 self._code[i] = table.columns[self._column[i]].levels.get_indexer([item.level])[0]
+
+    def cells(self, rows: np.ndarray, inputs: np.ndarray) -> sparse.coo_array:
+        """The stored cells of a table that `is_sparse`."""
+        part = self._table.values[rows][:, self._column[inputs]]
+        part.sum_duplicates()
+        return part.tocoo()
 
     def take(self, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         x = self._table.take(rows, self._column[inputs])

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from amber_lib.data.encoding import BOUND, NO_BOUND, Encoding
 from amber_lib.data.rows import Rows, Take, take
 from amber_lib.data.spill import BLOCK_CELLS, Scratch
+from amber_lib.errors import AmberError
 
 ROW_COLUMNS = ("__target__", "__weight__", "__unit__", "__time__")
 GROUP_CELLS = 4_000_000
@@ -68,7 +69,10 @@ def _input_names(encoding: Encoding) -> list[str]:
 
 def read_rows(*paths: Path, bounded: bool = True) -> list[Rows]:
     """The rows of each file, with one source between them. Only a finished ranker's rows are stored without bounds."""
-    files = [pq.ParquetFile(path) for path in paths]
+    try:
+        files = [pq.ParquetFile(path) for path in paths]
+    except (FileNotFoundError, pa.ArrowInvalid) as error:
+        raise AmberError(f"{' or '.join(map(str, paths))} is missing or cut off. Run the ingest step again.") from error
     paged = _Paged(files, BOUND if bounded else NO_BOUND)
     ends = np.cumsum([0, *(file.metadata.num_rows for file in files)])
     source: Take = paged

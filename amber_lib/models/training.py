@@ -22,6 +22,7 @@ EPOCH_STEPS = (25, 400)  # an epoch is one pass over the rows, within these boun
 LEAST_GAIN = 0.005  # as a share of the first epoch's loss
 VALIDATION_CELLS = 16_000_000
 HIDDEN = (256, 64)
+FIRST_WEIGHTS, LEAST_HIDDEN = 500_000, 16  # a very wide table gets a narrower first layer
 RATE, DECAY = 0.006, 0.1
 KERAS_RATE = 0.002
 LASSO_SHARE = 0.75
@@ -70,9 +71,13 @@ class Course:
         if task is None:
             optimiser = Optimiser(dense.initial_weights([width, width - 1, width], self._rng), self._loss)
         else:
-            weights = dense.initial_weights([width, *HIDDEN, task.n_outputs], self._rng, first_gain=0.5)
+            first = int(np.clip(FIRST_WEIGHTS // width, LEAST_HIDDEN, HIDDEN[0]))
+            weights = dense.initial_weights([width, first, HIDDEN[1], task.n_outputs], self._rng, first_gain=0.5)
             optimiser = Optimiser(
-                weights, self._loss, decay=DECAY, lasso=lasso * LASSO_SHARE * lasso_for(batches, width)
+                weights,
+                self._loss,
+                decay=DECAY,
+                lasso=lasso * LASSO_SHARE * (first / HIDDEN[0]) ** 0.5 * lasso_for(batches, width),
             )
         best, history = self._stop_early(optimiser, batches, RATE)
         return Trained(Dense(best), history)

@@ -29,7 +29,8 @@ def counts_around(asked: list[int] | str | None, chosen: int, total: int) -> lis
     if isinstance(asked, str):
         return list(range(1, total + 1))
     if asked is None:
-        near = [2 * chosen, chosen // 2, round((2 * chosen * total) ** 0.5), (chosen + total) // 2, chosen // 4]
+        # Small counts first, since they tell more and train faster.
+        near = [2 * chosen, chosen // 2, chosen // 4, round((2 * chosen * total) ** 0.5), (chosen + total) // 2]
         counts = [chosen, total]
         for count in near:
             if 0 < count < total and all(max(count / other, other / count) >= APART for other in counts):
