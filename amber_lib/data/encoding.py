@@ -145,7 +145,8 @@ def _standardise(table: Table, inputs: list[Input], rows: np.ndarray) -> np.ndar
         at, times = np.append(cells.col, np.flatnonzero(zeros)), np.append(np.ones(cells.nnz), zeros[zeros > 0])
         part = np.append(cells.data, np.zeros(len(at) - cells.nnz)) - origin[at]
         part = np.clip(part * per_spread[at], -reach[at], reach[at])
-        total, squares = (np.bincount(at, times * part**power, len(inputs)) for power in (1, 2))
+        np.add.at(total, at, times * part)
+        np.add.at(squares, at, times * part**2)
         np.minimum.at(low, at, part)
         np.maximum.at(high, at, part)
     for _, part in (

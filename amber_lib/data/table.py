@@ -101,7 +101,7 @@ def parse_table(
     """
     kinds = kinds or {}
     dtypes = set() if isinstance(frame, SpilledFrame) or set(kinds.values()) - {"number"} else set(frame.dtypes)
-    if dtypes and all(map(_is_sparse, dtypes)):
+    if isinstance(frame, pd.DataFrame) and dtypes and all(map(_is_sparse, dtypes)):
         return Table([Column(name) for name in frame.columns], frame.sparse.to_coo().tocsr(), spelling)
     if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         numbers = np.asarray(frame, np.result_type(np.uint8, *dtypes))
