@@ -24,6 +24,9 @@ def standing_in(answer):
     class Handler(BaseHTTPRequestHandler):
         def handle_any(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if self.headers.get("Transfer-Encoding") == "chunked":  # as `requests` sends an empty file
+                assert self.rfile.read(5) == b"0\r\n\r\n"
+                del self.headers["Transfer-Encoding"]
             with lock:
                 status, headers, content = answer(self.command, self.path, dict(self.headers), body)
             if not isinstance(content, bytes):
@@ -34,7 +37,7 @@ def standing_in(answer):
             self.end_headers()
             self.wfile.write(content)
 
-        do_GET = do_POST = do_PUT = do_DELETE = handle_any
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = handle_any
 
         def log_message(self, *_):
             pass

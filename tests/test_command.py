@@ -238,6 +238,6 @@ def test_mistakes_get_a_short_message_and_leave_nothing(words, message):
 
 
 def test_counts_of_the_final_models():
-    assert counts_around(None, 78, 784) == [39, 78, 156, 350, 784]
+    assert counts_around(None, 78, 784) == [19, 39, 78, 156, 784]
     assert counts_around(None, 1, 1) == [1]
     assert counts_around([2, 99], 5, 10) == [2, 5, 10]

@@ -217,6 +217,28 @@ def forwarded(address, method, url, headers, body):
     return reply.status_code, {k: v for k, v in reply.headers.items() if k.lower() != "content-length"}, reply.content
 
 
+def test_a_tracking_server_that_goes_away_in_the_midst_of_a_step(tracking_server, monkeypatch, caplog):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    state = ["up"]
+
+    def failing(method, url, headers, body):
+        if state == ["down"]:
+            raise ConnectionAbortedError
+        if state == ["up"] and b"val_accuracy" in body:
+            state[0] = "down"
+        return forwarded(tracking_server, method, url, headers, body)
+
+    with standing_in(failing) as address:
+        amber(RUN, "--out", "run", "--tracking-uri", address)
+        assert "The results are saved" in caplog.text
+        assert summary("run")["test_score"] > 0.9
+        state[0] = "back"
+        amber(RUN, "--out", "run", "--tracking-uri", address)
+    client, run_id = mlflow.MlflowClient(tracking_server), summary("run")["mlflow_run_id"]
+    assert len(history(client, run_id, "val_accuracy")) == 12
+    assert client.get_run(run_id).info.status == "FINISHED"
+
+
 def test_a_bucket_that_answers_503_for_a_while(bucket, storage_server, monkeypatch):
     refused = set()
 

@@ -143,10 +143,10 @@ def _standardise(table: Table, inputs: list[Input], rows: np.ndarray) -> np.ndar
         zeros = len(rows) - np.bincount(cells.col, minlength=len(inputs))
         # The stored cells once each, and each input's zero as often as it comes.
         at, times = np.append(cells.col, np.flatnonzero(zeros)), np.append(np.ones(cells.nnz), zeros[zeros > 0])
-        part = np.append(cells.data, np.zeros(len(at) - cells.nnz)) - origin[at]
+        part = (np.append(cells.data, np.zeros(len(at) - cells.nnz)) - origin[at]).astype(np.float32)
         part = np.clip(part * per_spread[at], -reach[at], reach[at])
         np.add.at(total, at, times * part)
-        np.add.at(squares, at, times * part**2)
+        np.add.at(squares, at, times * part * part)
         np.minimum.at(low, at, part)
         np.maximum.at(high, at, part)
     for _, part in (
@@ -158,6 +158,7 @@ def _standardise(table: Table, inputs: list[Input], rows: np.ndarray) -> np.ndar
         if np.isnan(part.min()):
             gaps += np.isnan(part).sum(0)
             np.nan_to_num(part, copy=False)
+        part = part.astype(np.float64)  # so that the order of the sums, dense or sparse, leaves no trace
         total += part.sum(0)
         squares += np.einsum("ij,ij->j", part, part)
     mean, mean_square = np.array([total, squares]) / np.maximum(len(rows) - gaps, 1)
