@@ -10,11 +10,11 @@ import numpy as np
 
 from amber_lib import __version__, storage
 from amber_lib.artifacts import CHECKPOINT, UNFINISHED, replacing
+from amber_lib.elimination.loop import Arrays
 
 logger = logging.getLogger(__name__)
 LEAST_SECONDS = 1.0
 WORK_PER_SAVE = 20  # so that saving takes about a twentieth of the time at most
-Arrays = dict[str, np.ndarray]
 
 
 class Checkpoint:

@@ -7,7 +7,8 @@ from amber_lib.data.dataset import read_description
 from amber_lib.mirror import Location
 from amber_lib.progress import Watch, unwatched
 from amber_lib.run import ingested_folder, is_done
-from amber_lib.settings import CLASSIFICATION_ONLY, METHOD_SETS, Settings, Tracking
+from amber_lib.settings import Settings, Tracking
+from amber_lib.settings.names import CLASSIFICATION_ONLY, METHOD_SETS
 from amber_lib.steps.ingest import read_settings
 from amber_lib.summary import TRIALS, write_comparison
 

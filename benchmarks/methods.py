@@ -11,7 +11,7 @@ from amber_lib import AmberSelector
 from amber_lib.baselines import baseline
 from amber_lib.baselines.study import Study
 from amber_lib.data.rows import Rows
-from amber_lib.settings import BASELINES, METHOD_SETS
+from amber_lib.settings.names import BASELINES, METHOD_SETS
 from amber_lib.task import Classification
 from benchmarks import judges, rivals
 from benchmarks.measure import FOLDER, report, seconds

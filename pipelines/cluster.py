@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from amber_lib.settings import Validated, as_list, option
+from amber_lib.settings import Validated, option
+from amber_lib.settings.values import as_list
 
 MLFLOW_SECRET_KEYS = ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
 KEY_FOLDER = "/var/secrets/google"

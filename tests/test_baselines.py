@@ -19,9 +19,10 @@ from amber_lib.baselines import baseline, filters, search
 from amber_lib.baselines.linear import solve_l21
 from amber_lib.baselines.sensitivity import output_change, score_drop
 from amber_lib.baselines.study import Study
+from amber_lib.data.bins import binned
 from amber_lib.data.rows import Rows
 from amber_lib.models import dense
-from amber_lib.settings import BASELINES, CLASSIFICATION_ONLY
+from amber_lib.settings.names import BASELINES, CLASSIFICATION_ONLY
 from amber_lib.task import Classification
 from tests.support import noise_table, simple_table
 
@@ -59,7 +60,7 @@ def test_cmim_equals_brute_force(seed, monkeypatch):
     monkeypatch.setattr(filters, "BLOCK_CELLS", 500)
     x, y = graded(seed, columns=7)
     x[:, 5], x[:, 6] = x[:, 0] + 0.3 * x[:, 5], x[:, 6] > 1
-    codes = filters.binned(x)
+    codes = binned(x, 5)
 
     def given_one(j, s):
         return sum(
@@ -83,7 +84,7 @@ def test_cmim_equals_brute_force(seed, monkeypatch):
 
 def test_bins_are_even_and_keep_rare_values_apart():
     n = np.arange(1000.0)
-    codes = filters.binned(np.column_stack([n, n > 990, n > 10, np.maximum(n - 599, 0), 0 * n]))
+    codes = binned(np.column_stack([n, n > 990, n > 10, np.maximum(n - 599, 0), 0 * n]), 5)
     sizes = [np.unique(column, return_counts=True)[1].tolist() for column in codes.T]
     assert sizes == [[200] * 5, [991, 9], [11, 989], [600, 100, 100, 100, 100], [1000]]
 

@@ -7,7 +7,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 
 from amber_lib.baselines import filters
-from amber_lib.settings import METHODS
+from amber_lib.settings.names import METHODS
 from pipelines.__main__ import main
 from tests.support import amber, children, history, noise_table, simple_table, summary
 

@@ -10,7 +10,7 @@ import click
 import pytest
 
 from amber_lib.cli import main, run
-from amber_lib.settings import METHODS
+from amber_lib.settings.names import METHODS
 from pipelines.__main__ import main as pipelines
 from tests.support import ROOT, amber, churn_table, summary
 

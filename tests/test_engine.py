@@ -6,15 +6,18 @@ import pytest
 from scipy.special import log_softmax
 from sklearn.datasets import make_friedman1
 from sklearn.linear_model import Ridge
+from sklearn.metrics import mutual_info_score
 
 from amber_lib import AmberError, AmberSelector
-from amber_lib.elimination import fast
+from amber_lib.data.rows import Problem, Rows
+from amber_lib.elimination import fast, twins
 from amber_lib.models import batches, dense
 from amber_lib.models.batches import Batches
 from amber_lib.models.optimiser import Optimiser
 from amber_lib.models.ranker import DenseRanker
 from amber_lib.models.training import Course, validate
 from amber_lib.task import Classification, Regression
+from examples.signals import PER_SYMBOL, signals
 from tests.support import noise_table, problem_of, simple_table
 
 
@@ -35,6 +38,27 @@ def test_twins_do_not_leave_together():
     z = rng.normal(size=(3000, 30))
     selector = AmberSelector(30).fit(np.tile(z, 4), z.sum(1))
     assert sorted(selector.get_support(indices=True) % 30) == list(range(30))
+
+
+def test_of_a_smooth_signal_the_samples_stay_that_tell_most_alone():
+    kept = AmberSelector(13, group_axis=1).fit(*signals(600)).get_support(indices=True)[:13]
+    assert (kept % PER_SYMBOL == 0).sum() >= 9  # the middle of a symbol
+
+
+def test_information_is_scikit_learns_above_a_floor():
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=1000)
+    x = np.column_stack([y == 1, (y == 2) ^ (rng.random(1000) < 0.2), rng.random(1000) < 0.5])
+    problem = Problem(Classification(3), rows := Rows.of(x.astype(np.float32), y), rows, np.arange(3))
+    above = twins.information(problem, np.arange(3), rng) - [mutual_info_score(column, y) for column in x.T]
+    assert above == pytest.approx([above[0]] * 3)
+    assert 0 < above[0] < 0.05
+
+
+def test_the_true_columns_stay_when_the_ranker_is_sure_of_every_row():
+    rng = np.random.default_rng(0)
+    x = np.hstack([rng.random((20_000, 3)) < 0.3, rng.random((20_000, 100)) < 0.005])
+    assert AmberSelector(3).fit(x, x[:, :3].any(1)).get_support(indices=True).tolist() == [0, 1, 2]
 
 
 def test_friedman_keeps_the_five_true_columns_and_at_most_two_more():
@@ -91,7 +115,7 @@ def test_gradients_estimate_the_divergence_of_a_small_move(task):
 
 def test_outputs_within_a_round_use_only_the_features_that_remain():
     problem, ranker = untrained(Classification(3), [0, 1, 1, 2, 3, 3, 4, 5])
-    engine, model = fast.FastEngine(problem, ranker, None, None), ranker.net.to_keras()
+    engine, model = fast.FastEngine(problem, ranker, 1, None), ranker.net.to_keras()
     engine.choose(np.arange(6))
     outputs = np.concatenate(list(engine.remove(np.array([3, 0, 1]))))
     train = problem.train.x(np.arange(8))

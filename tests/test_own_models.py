@@ -18,7 +18,7 @@ from amber_lib.models import stored
 from amber_lib.models.architectures import ARCHITECTURES
 from amber_lib.models.dense import Dense, initial_weights
 from amber_lib.models.network import Network
-from amber_lib.settings import MODELS
+from amber_lib.settings.names import MODELS
 from tests import own_models
 from tests.support import amber, noise_table, simple_table, summary
 

@@ -133,7 +133,9 @@ def test_groups_and_weights_are_routed():
 
 def test_small_tables_redo_the_elimination_in_each_fold_and_rank_on_all_rows(monkeypatch):
     seen, original = [], Selector._method_on
-    monkeypatch.setattr(Selector, "_method_on", lambda self, *rows: seen.append(rows) or original(self, *rows))
+    monkeypatch.setattr(
+        Selector, "_method_on", lambda self, *rows, **how: seen.append(rows) or original(self, *rows, **how)
+    )
     x = noise_table(100, 300)
     selector = AmberSelector().fit(x, np.arange(100) % 2)
     (everything, _), *folds = seen

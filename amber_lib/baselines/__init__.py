@@ -6,7 +6,7 @@ from importlib import import_module
 import numpy as np
 
 from amber_lib.baselines.study import Study
-from amber_lib.settings import BASELINES
+from amber_lib.settings.names import BASELINES
 
 Baseline = Callable[[Study], np.ndarray]
 

@@ -4,8 +4,9 @@ import numpy as np
 from scipy import special
 
 from amber_lib.baselines.study import Study
+from amber_lib.data.bins import as_labels, binned
 from amber_lib.errors import AmberError
-from amber_lib.settings import CMIM_INPUTS
+from amber_lib.settings.names import CMIM_INPUTS
 
 BINS = 5
 INDICATOR_CELLS = 100_000_000
@@ -26,20 +27,9 @@ def cmim(study: Study) -> np.ndarray:
     if len(study.owner) > CMIM_INPUTS:
         raise AmberError(f"cmim takes up to {CMIM_INPUTS:,} inputs.")
     x, y = study.sample(INDICATOR_CELLS // (BINS * len(study.owner)) + 500)
-    labels = y if study.task.name == "classification" else binned(y[:, None])[:, 0]
     # Fewer bins for fewer rows, since a cell of two features and the label should hold several.
-    return study.by_feature(cmim_scores(binned(x, int(np.clip(len(x) ** (1 / 3) / 1.5, 2, BINS))), labels))
-
-
-def binned(x: np.ndarray, bins: int = BINS) -> np.ndarray:
-    """Bin numbers by quantile. A column that is mostly its lowest value spends the other bins on the rest."""
-    ordered, columns = np.sort(x, axis=0), np.arange(x.shape[1])
-    first = np.maximum((ordered == ordered[0]).sum(0), len(x) // bins)
-    first = np.minimum(first, (ordered < ordered[-1]).sum(0).clip(1))
-    codes = np.zeros(x.shape, np.uint8)
-    for step in range(bins - 1):
-        codes += x > ordered[first - 1 + (len(x) - first) * step // (bins - 1), columns]
-    return codes
+    codes = binned(x, int(np.clip(len(x) ** (1 / 3) / 1.5, 2, BINS)))
+    return study.by_feature(cmim_scores(codes, as_labels(y, study.task)))
 
 
 def cmim_scores(codes: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import click
 
 from amber_lib.errors import AmberError, did_you_mean
-from amber_lib.settings import Settings, Tracking, Validated, read_yaml
+from amber_lib.settings import Settings, Tracking, Validated
+from amber_lib.settings.values import read_yaml
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FIRST = (

@@ -14,7 +14,9 @@ from amber_lib.data.split import TEST_SHARE, VALIDATION_SHARE, Splitter, linked
 from amber_lib.data.table import Names, Table
 from amber_lib.data.target import Target, read_target
 from amber_lib.errors import AmberError, listed
-from amber_lib.settings import CLASSIFICATION_ONLY, CMIM_INPUTS, Selecting, is_model_file
+from amber_lib.settings import Selecting
+from amber_lib.settings.names import CLASSIFICATION_ONLY, CMIM_INPUTS
+from amber_lib.settings.values import is_model_file
 
 TRAIN, VALIDATION, TEST = range(3)
 MIN_ROWS = 8

@@ -1,10 +1,12 @@
 """The fast engine: a feature's score is what the ranker loses when the autoencoder's rebuild stands in for it."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from amber_lib.data.rows import Problem, in_blocks
+from amber_lib.elimination import twins
 from amber_lib.elimination.autoencoder import HingeAutoencoder, LinearAutoencoder
 from amber_lib.elimination.loop import Arrays, Departures
 from amber_lib.models.net import Fold
@@ -23,8 +25,15 @@ TWIN_POWER = 4  # when its twin leaves, a feature's residual and its weights bot
 Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from a change of the inputs and some features, to their losses
 
 
+class Shares(NamedTuple):
+    """Of the features that remain, how many leave in a round: above `LATE_FEATURES`, and from there down."""
+
+    early: float
+    late: float
+
+
 class FastEngine:
-    """`step` and `score_rows` replace the default share of features removed, and of rows scored, in a round.
+    """`step` features leave in a round, by their scores on `score_rows` rows, or else on the ranker's usual number.
 
     With another method's `given` scores, features leave in their order, and the engine only measures.
     """
@@ -33,17 +42,22 @@ class FastEngine:
         self,
         problem: Problem,
         ranker: Ranker,
-        step: int | None,
+        step: int | Shares,
         score_rows: int | None,
         given: np.ndarray | None = None,
     ) -> None:
         self._ranker, self._step, self._score_rows, self._given = ranker, step, score_rows or ranker.score_rows, given
-        self._task, self._owner = problem.task, problem.owner
-        self._validation = problem.validation.x(np.arange(len(problem.owner)))
+        self._problem, self._inputs = problem, np.arange(len(problem.owner))
+        self._information = np.zeros(len(problem.owner))
+        self._validation = problem.validation.x(self._inputs)
         self._seed = ranker.rng.integers(2**63)
         self._linear: LinearAutoencoder | None = None
         self._hinged: HingeAutoencoder | None = None
         self._ranker.tune()  # the first training ends differently, which would favour the count of all features
+
+    @property
+    def _owner(self) -> np.ndarray:
+        return self._problem.owner[self._inputs]
 
     def outputs(self) -> np.ndarray:
         return self._ranker.net.predict(self._validation)
@@ -56,15 +70,18 @@ class FastEngine:
         features, group = np.unique(self._owner, return_inverse=True)
         # A gradient sees little of a large change in a confident ranker, and the last features make large changes.
         loss = self._exact(x, group) if len(features) <= self._ranker.exact_features else self._estimated(x, group)
-        share = self._ranker.shares[len(features) <= LATE_FEATURES] if self._linear else WIDE_SHARE
-        count = count or self._step or int(len(features) * share)
+        count = count or self._round_size(len(features))
         count, allowed = max(1, min(count, len(candidates), len(features) - 1)), np.isin(features, candidates)
+        unexplained, total = (np.einsum("ij,ij->j", part, part) for part in (residual, x))
         if self._given is None:
-            leaving = self._in_turn(np.where(allowed, loss(residual, np.arange(len(features))), np.inf), group, count)
+            score = loss(residual, np.arange(len(features)))
+            if self._linear:
+                rebuilt = _share_rebuilt(unexplained, total)
+                score = score * twins.favour(self._information[self._inputs], self._linear.precision, rebuilt, group)
+            leaving = self._in_turn(np.where(allowed, score, np.inf), group, count)
         else:
             leaving = np.lexsort((-features, self._given[features], ~allowed))[:count]
-        unexplained, total = (np.bincount(group, np.einsum("ij,ij->j", part, part))[leaving] for part in (residual, x))
-        redundancy = np.clip((total - unexplained) / np.maximum(total, 1e-12), 0, 1)
+        redundancy = _share_rebuilt(np.bincount(group, unexplained), np.bincount(group, total))[leaving]
         return Departures(features[leaving], loss(x, leaving), redundancy)
 
     def remove(self, features: np.ndarray) -> Iterator[np.ndarray]:
@@ -84,13 +101,18 @@ class FastEngine:
             self._drop(in_blocks(self._owner, features)[0])
         self._ranker.restore(state)
 
+    def _round_size(self, n_features: int) -> int:
+        if not isinstance(self._step, Shares):
+            return self._step
+        return int(n_features * (self._step[n_features <= LATE_FEATURES] if self._linear else WIDE_SHARE))
+
     def _drop(self, gone: np.ndarray) -> Fold | None:
         fold = self._linear.remove(gone) if self._linear else None
         if self._hinged:
             self._hinged.remove(gone)
         self._ranker.remove(gone, fold)
         keep = np.delete(np.arange(len(self._owner)), gone)
-        self._owner, self._validation = self._owner[keep], self._validation.take(keep, 1)
+        self._inputs, self._validation = self._inputs[keep], self._validation.take(keep, 1)
         return fold
 
     def _fit_autoencoders(self) -> None:
@@ -102,6 +124,9 @@ class FastEngine:
             self._linear = LinearAutoencoder(
                 rows(), self._owner, LINEAR_RIDGE + RIDGE_PER_INPUT_AND_ROW * width / n_rows
             )
+            self._information[self._inputs] = twins.information(
+                self._problem, self._inputs, np.random.default_rng(self._seed)
+            )
         if self._hinged is None and width <= min(HINGE_INPUTS, n_rows // HINGE_ROWS):
             self._hinged = HingeAutoencoder(rows(), self._owner, HINGE_RIDGE)
 
@@ -112,7 +137,7 @@ class FastEngine:
         def loss(change: np.ndarray, features: np.ndarray) -> np.ndarray:
             inputs, ends = in_blocks(group, features)
             stacks = net.shifted(x, change[:, inputs], inputs, ends, cumulative=False)
-            return np.concatenate([self._task.divergence(before, after) for after in stacks]).clip(0)
+            return np.concatenate([self._problem.task.divergence(before, after) for after in stacks]).clip(0)
 
         return loss
 
@@ -148,3 +173,7 @@ class FastEngine:
             waiting[lowest] = False
             leaving.append(lowest)
         return shortlist[leaving]
+
+
+def _share_rebuilt(unexplained: np.ndarray, total: np.ndarray) -> np.ndarray:
+    return np.clip((total - unexplained) / np.maximum(total, 1e-12), 0, 1)

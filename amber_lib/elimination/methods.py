@@ -1,8 +1,9 @@
 """The methods by name. Each trains a ranker on one problem, and makes an engine from a trained one."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -14,9 +15,9 @@ from amber_lib.baselines import baseline
 from amber_lib.baselines.study import Study
 from amber_lib.data.dataset import Dataset
 from amber_lib.data.rows import Problem
-from amber_lib.elimination import fast
 from amber_lib.elimination.count import fixed_count
 from amber_lib.elimination.credence import credence
+from amber_lib.elimination.fast import FastEngine, Shares
 from amber_lib.elimination.loop import Engine
 from amber_lib.elimination.paper import PaperEngine
 from amber_lib.models import network
@@ -28,20 +29,25 @@ from amber_lib.models.ranker import DenseRanker, KerasRanker, train_ranker
 from amber_lib.models.recipe import Recipe, build_autoencoder
 from amber_lib.models.training import Course, validate
 from amber_lib.progress import Progress, silent
-from amber_lib.settings import BASELINES, Selecting
+from amber_lib.settings import Selecting
+from amber_lib.settings.names import BASELINES
 
-MEASURING_SHARES = (0.25, 0.18)
+DENSE_SHARES, MEASURING_SHARES, KERAS_SHARES = Shares(0.2, 0.07), Shares(0.25, 0.18), Shares(0.1, 0.1)
 
 
-class Method:
+class Method(ABC):
     """Trains the ranker that the settings name, or else a dense network that stops early."""
 
     stops_early = True  # so it cannot train on its validation rows
-    only_measures = False  # nothing is chosen by its result, so it may take larger strides
 
-    def __init__(self, problem: Problem, whole: Problem, settings: Selecting, dataset: Dataset) -> None:
-        """`problem` has the validation rows that measure the curve, and `whole` all that may stop a training."""
-        self._whole = whole
+    def __init__(
+        self, problem: Problem, whole: Problem, settings: Selecting, dataset: Dataset, *, only_measures: bool
+    ) -> None:
+        """`problem` has the validation rows that measure the curve, and `whole` all that may stop a training.
+
+        One that `only_measures` may take larger strides, since nothing is chosen by its result.
+        """
+        self._whole, self._only_measures = whole, only_measures
         self.problem, self._settings, self._description = problem, settings, dataset.description
         self._recipe = Recipe.of(settings.ranker, "ranker", dataset)
         self._inputs = np.arange(len(problem.owner))
@@ -52,10 +58,11 @@ class Method:
     @contextmanager
     def engine(self, ranker: Trained[Any], rng: np.random.Generator) -> Iterator[Engine]:
         """The ranker is as it was afterwards."""
-        yield self._engine(ranker, rng)
+        with ranker.model.borrowed() if isinstance(ranker.model, Network) else nullcontext():
+            yield self._engine(ranker, rng)
 
-    def _engine(self, ranker: Trained[Any], rng: np.random.Generator) -> Engine:
-        raise NotImplementedError
+    @abstractmethod
+    def _engine(self, ranker: Trained[Any], rng: np.random.Generator) -> Engine: ...
 
     def _trained(
         self, problem: Problem, inputs: np.ndarray, rng: np.random.Generator, progress: Progress = silent
@@ -91,9 +98,8 @@ class Fast(Method):
     def _engine(self, ranker: Trained[Any], rng: np.random.Generator) -> Engine:
         given, settings = self._given(rng), self._settings
         tuned = DenseRanker(self._rescaled(ranker.model, -1), self.problem.task, self._batches, rng)
-        if self.only_measures:
-            tuned.shares = MEASURING_SHARES
-        return fast.FastEngine(self._believed, tuned, settings.step, settings.score_rows, given)
+        shares = MEASURING_SHARES if self._only_measures else DENSE_SHARES
+        return FastEngine(self._believed, tuned, settings.step or shares, settings.score_rows, given)
 
     def _rescaled(self, net: Dense, power: int) -> Dense:
         """A saved ranker takes the dataset's inputs as they are."""
@@ -106,17 +112,12 @@ class Fast(Method):
 
 
 class FastWithKeras(Method):
-    @contextmanager
-    def engine(self, ranker: Trained[Network], rng: np.random.Generator) -> Iterator[Engine]:
-        problem, settings, model = self.problem, self._settings, ranker.model.model
-        batches, before = Batches(problem.train, self._inputs, problem.task, network.BATCH), model.get_weights()
-        n = problem.n_features
-        rounds = -(-n // settings.step) if settings.step else min(n, 1 + int(np.log(n) / KerasRanker.shares[1]))
+    def _engine(self, ranker: Trained[Network], rng: np.random.Generator) -> Engine:
+        problem, settings, n = self.problem, self._settings, self.problem.n_features
+        batches = Batches(problem.train, self._inputs, problem.task, network.BATCH)
+        rounds = -(-n // settings.step) if settings.step else min(n, 1 + int(np.log(n) / KERAS_SHARES.late))
         tuned = KerasRanker(ranker, rounds, problem.task, batches, rng)
-        try:
-            yield fast.FastEngine(problem, tuned, settings.step, settings.score_rows)
-        finally:
-            model.set_weights(before)
+        return FastEngine(problem, tuned, settings.step or KERAS_SHARES, settings.score_rows)
 
 
 class Other(Fast):

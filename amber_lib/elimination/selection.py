@@ -19,7 +19,8 @@ from amber_lib.elimination.loop import Elimination, Memory, Ranking
 from amber_lib.elimination.methods import Method, Other, is_given, method_for
 from amber_lib.models.net import Net, Trained
 from amber_lib.progress import Progress, pieces, silent
-from amber_lib.settings import AMBERS, Selecting
+from amber_lib.settings import Selecting
+from amber_lib.settings.names import AMBERS
 
 SMALL_VALIDATION = 1000  # with fewer validation rows, the count is chosen by cross-validation
 PRECIOUS_VALIDATION = 500
@@ -98,8 +99,7 @@ class Selector:
             ranking = self._eliminate(self._method, lambda: rankers[0], (ELIMINATING, len(runs)), next(reports), places)
         curves = []
         for i, fold in enumerate(folds):
-            method = self._method_on(*fold)
-            method.only_measures = not self._cross_validated
+            method = self._method_on(*fold, only_measures=not self._cross_validated)
             train = partial(method.train, self._rng(FOLD_TRAINING, i), silent)
             curves.append(self._eliminate(method, train, (FOLD_ELIMINATING, i), next(reports)).curve)
         selection = self._selection(ranking, Curve.pooled(curves) if curves else ranking.curve, places)
@@ -181,14 +181,14 @@ class Selector:
         table["standard_error"] = curve.standard_error()
         return Selection(table, scores, count, self._cross_validated, notes)
 
-    def _method_on(self, train: Rows, validation: Rows) -> Method:
+    def _method_on(self, train: Rows, validation: Rows, *, only_measures: bool = False) -> Method:
         most = int(np.clip(CURVE_CELLS // len(self._names), *CURVE_ROWS))
         most = min(most, MOST_LOSSES // len(self._names))
         if self._settings.ranker is not None and self._settings.method in AMBERS:
             most = int(np.clip(KERAS_CURVE_CELLS // len(self._names), KERAS_CURVE_ROWS, most))
         problem = Problem(self._dataset.description.target.task, train.at_most(SELECTION_ROWS), validation, self._owner)
         measured = replace(problem, validation=validation.at_most(most))
-        return method_for(self._settings)(measured, problem, self._settings, self._dataset)
+        return method_for(self._settings)(measured, problem, self._settings, self._dataset, only_measures=only_measures)
 
     def _folds(self) -> list[tuple[Rows, Rows]]:
         if not self._cross_validated:

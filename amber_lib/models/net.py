@@ -11,6 +11,7 @@ from keras import ops
 
 from amber_lib.models.backend import Tensor, vjp
 
+SURE_MARGIN = 6.0  # between the best two logits; past it gradients vanish, and the true features would seem idle
 Fold = tuple[np.ndarray, np.ndarray]  # (A, B): rebuilding the inputs that go takes `x A B` off them
 
 
@@ -65,7 +66,8 @@ def sampled_gradients(forward: Callable[[Tensor], Tensor], x: Tensor, signs: lis
     outputs, pull_back = vjp(forward, x)
     if loss == "cross_entropy":
         # This draw's covariance is half the loss's Hessian at the logits, so squares estimate a KL divergence.
-        p = ops.softmax(outputs)
+        first, second = ops.split(ops.top_k(outputs, 2)[0], 2, axis=-1)
+        p = ops.softmax(outputs / ops.maximum(1.0, (first - second) / SURE_MARGIN))
         draws = [ops.sqrt(p / 2) * sign for sign in signs]
         signs = [u - p * ops.sum(u, axis=-1, keepdims=True) for u in draws]
     return [pull_back(sign) for sign in signs]

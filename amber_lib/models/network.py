@@ -83,6 +83,15 @@ class Network:
         spread = None if spread is None else np.delete(spread, gone, 0)
         return replace(self, alive=np.delete(self.alive, gone), spread=spread)
 
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Whatever the model learns in here is undone afterwards."""
+        before = self.model.get_weights()
+        try:
+            yield
+        finally:
+            self.model.set_weights(before)
+
     def save(self, path: Path) -> None:
         model = self.model
         # Without the optimiser, whose moments would triple the file.

@@ -65,7 +65,6 @@ class Ranker(ABC):
     """Every `x` and every position refers to the inputs that remain, in their first order."""
 
     score_rows: int  # how many rows score the features in a round
-    shares: tuple[float, float]  # of the features, removed in an early and in a late round
     exact_features: int  # from how few features a pass for each is worth its cost
 
     def __init__(self, task: Task, batches: Batches, rng: np.random.Generator) -> None:
@@ -118,7 +117,7 @@ class Ranker(ABC):
 class DenseRanker(Ranker):
     """A small dense network that narrows."""
 
-    score_rows, shares, exact_features = 2048, (0.2, 0.07), 24
+    score_rows, exact_features = 2048, 24
 
     def __init__(self, net: Dense, task: Task, batches: Batches, rng: np.random.Generator) -> None:
         super().__init__(task, batches, rng)
@@ -157,7 +156,7 @@ class DenseRanker(Ranker):
 class KerasRanker(Ranker):
     """Any Keras model. Tuning costs a share of its first training; one that arrived trained is never tuned."""
 
-    score_rows, shares, exact_features = 512, (0.1, 0.1), 16
+    score_rows, exact_features = 512, 16
 
     def __init__(
         self, trained: Trained[Network], rounds: int, task: Task, batches: Batches, rng: np.random.Generator

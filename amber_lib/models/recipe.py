@@ -17,7 +17,7 @@ from amber_lib.models.adapter import Placement, adapted, input_shape, placed
 from amber_lib.models.architectures import ARCHITECTURES, AUTOENCODERS
 from amber_lib.models.estimator import check_estimator
 from amber_lib.models.network import OURS, Network, seeded
-from amber_lib.settings import is_model_file
+from amber_lib.settings.values import is_model_file
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ HIDDEN = (256, 64)
 FIRST_WEIGHTS, LEAST_HIDDEN = 500_000, 16  # a very wide table gets a narrower first layer
 RATE, DECAY = 0.006, 0.1
 KERAS_RATE = 0.002
+PLATEAU_STEPS, PLATEAU_EPOCHS = 400, 4  # a deep model may rest for so long, and then learn again
 LASSO_SHARE = 0.75
 SHARED_WEIGHTS = 250_000  # a smaller model trains faster on one device than on several
 
@@ -104,10 +105,11 @@ class Course:
         return {"val_loss": float(np.average(np.square(outputs - self._x).mean(1), weights=self._validation.weight))}
 
     def _stop_early(self, learner: Optimiser | Learner, batches: Batches, rate: float) -> tuple[Any, pd.DataFrame]:
-        """The weights of the best epoch. The rate falls after each epoch that gains too little."""
+        """The weights of the best epoch. The rate falls after each `span` of epochs that gains too little."""
         steps, history = epoch_steps(batches), list[dict[str, float]]()
         best, best_loss, waited = learner.weights, np.inf, 0
-        while waited < PATIENCE and len(history) < (self._epochs or MAX_EPOCHS):
+        span = min(PLATEAU_EPOCHS, max(1, round(PLATEAU_STEPS / steps))) if isinstance(learner, Learner) else 1
+        while waited < PATIENCE * span and len(history) < (self._epochs or MAX_EPOCHS):
             learner.train(batches, rate, steps, self._rng)
             epoch = len(history) + 1
             history.append({"epoch": epoch, "step": epoch * steps} | self._score(learner.predict(self._x)))
@@ -116,7 +118,7 @@ class Course:
             waited = 0 if gained or self._epochs else waited + 1
             if loss < best_loss or self._epochs:
                 best, best_loss = learner.weights, loss
-            if waited:
+            if waited and waited % span == 0:
                 rate *= 0.6
-            self._progress(epoch / (self._epochs or epoch + PATIENCE - waited))
+            self._progress(epoch / (self._epochs or epoch + PATIENCE * span - waited))
         return best, pd.DataFrame(history)

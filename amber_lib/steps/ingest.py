@@ -21,7 +21,8 @@ from amber_lib.data.stable_split import stable_sides
 from amber_lib.data.table import parse_table
 from amber_lib.errors import AmberError
 from amber_lib.progress import Progress, silent
-from amber_lib.settings import Reading, Settings, is_model_file
+from amber_lib.settings import Reading, Settings
+from amber_lib.settings.values import is_model_file
 
 SOURCE = "source.json"
 

@@ -13,7 +13,7 @@ from amber_lib.elimination.selection import Selector
 from amber_lib.models.final import check_final_model, final_model
 from amber_lib.progress import Progress, pieces, silent
 from amber_lib.scoring import all_scores
-from amber_lib.settings import WITH_RANKER
+from amber_lib.settings.names import WITH_RANKER
 from amber_lib.steps.counts import compared_counts
 from amber_lib.steps.device import on_its_device
 from amber_lib.steps.evaluate import whole_curve

@@ -2,14 +2,12 @@
 
 import codecs
 import json
-import numbers
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -22,101 +20,18 @@ from pydantic import (
 )
 
 from amber_lib.errors import AmberError, did_you_mean, without_secrets
-
-AMBERS = ("amber", "amber-paper", "amber-relevance", "amber-retrain")
-# Each of the other methods, with its module in `amber_lib.baselines`.
-BASELINES = {
-    **dict.fromkeys(("fisher", "cmim"), "filters"),
-    **dict.fromkeys(("rfs", "pca", "lda", "rfe"), "linear"),
-    **dict.fromkeys(("fqi", "permutation"), "sensitivity"),
-    **dict.fromkeys(("genetic", "annealing"), "search"),
-    **dict.fromkeys(("aefs", "tsfs"), "autoencoders"),
-}
-METHODS = (*AMBERS, *BASELINES)
-METHOD_SETS = {"all": METHODS, "paper": ("amber", "fisher", "cmim", "rfs", "fqi")}
-WITH_RANKER = (*AMBERS, "fqi", "permutation")
-MODELS = ("mlp-512-512", "mlp-512", "mlp-16-8-6", "cnn", "cldnn", "resnet", "cnn-small", "cldnn-small", "resnet-small")
-CLASSIFICATION_ONLY = ("fisher", "lda")
-CMIM_INPUTS = 20_000  # it keeps a number for every pair
-
-
-def read_yaml(path: str | Path) -> dict[str, Any]:
-    """A YAML mapping. Every value is read as text, so that a column called `no` or `010` keeps its name."""
-    try:
-        content = yaml.load(Path(path).read_bytes(), yaml.BaseLoader)
-    except OSError as error:
-        raise AmberError(f"Cannot read {path}: {error.strerror}.") from error
-    except yaml.YAMLError as error:
-        raise AmberError(f"Cannot read {path}: {error}") from error
-    if not isinstance(content, dict | None):
-        raise AmberError(f"{path} must hold lines of the form `name: value`.")
-    return content or {}
-
-
-def _keep(value: Any) -> int | float | str:
-    if isinstance(value, str):
-        value = value.strip().lower()
-        if value == "auto":
-            return value
-        try:
-            value = float(value[:-1]) / 100 if value.endswith("%") else int(value) if value.isdigit() else float(value)
-        except ValueError:
-            value = None
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= 1:
-        return int(value)
-    if isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 < float(value) <= 1:
-        return float(value)
-    raise ValueError("give a count such as 50, a share such as 10% or 0.1, or auto")
-
-
-def _counts(value: Any) -> Any:
-    parts = value.split(",") if isinstance(value, str) else value
-    if value is None or value == "all":
-        return value
-    if isinstance(parts, list | tuple) and all(str(part).strip().isdigit() and int(part) > 0 for part in parts):
-        return sorted({int(part) for part in parts})
-    raise ValueError("give counts such as 5,10,50, or all")
-
-
-def _method(name: Any) -> str:
-    if str(name).strip().lower() not in METHODS:
-        raise ValueError(f"there is no method {name!r}. {did_you_mean(str(name), METHODS, most=len(METHODS))}")
-    return str(name).strip().lower()
-
-
-def _methods(value: Any) -> Any:
-    if value in (None, "all", "paper"):
-        return value
-    return list(dict.fromkeys(map(_method, value.split(",") if isinstance(value, str) else value)))
-
-
-def is_model_file(source: object) -> bool:
-    return isinstance(source, str | Path) and str(source).endswith(".keras")
-
-
-def _model(source: Any) -> Any:
-    if source is None or callable(source):  # from Python: a function or a Keras model
-        return source
-    if is_model_file(source) or re.fullmatch(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*", str(source)):
-        return str(source)
-    if (name := str(source).strip().lower()) in MODELS:
-        return name
-    raise ValueError(f"give a .keras file, module:function, or a built-in name. {did_you_mean(name, MODELS, 20)}")
-
-
-def _numbers(value: Any) -> Any:
-    if isinstance(value, str):
-        return re.split(r"\s*[,x]\s*", value.strip(" ()[],"))
-    return [value] if isinstance(value, numbers.Integral) else value
-
-
-def as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def _groups(value: Any) -> Any:
-    return read_yaml(value) if isinstance(value, str | Path) else value
-
+from amber_lib.settings.names import METHODS, MODELS, WITH_RANKER
+from amber_lib.settings.values import (
+    as_counts,
+    as_groups,
+    as_keep,
+    as_list,
+    as_method,
+    as_methods,
+    as_model,
+    as_numbers,
+    is_model_file,
+)
 
 Names = Annotated[list[str], BeforeValidator(as_list)]
 
@@ -165,7 +80,7 @@ class Reading(Spelling):
     no_header: bool = option(False, "", "The file has no header row; the columns are then c1, c2, ...")
     sheet: str | None = option(None, "NAME", "The sheet to read, if a workbook has several.")
     encoding: str | None = option(None, "NAME", "The text encoding, such as cp1250.  [default: detected]")
-    snr: Annotated[list[int] | None, BeforeValidator(_numbers)] = option(
+    snr: Annotated[list[int] | None, BeforeValidator(as_numbers)] = option(
         None, "DB,DB", "Of RadioML's signals, read only those with these signal-to-noise ratios."
     )
 
@@ -181,7 +96,7 @@ class Reading(Spelling):
 class Selecting(Spelling):
     """What to select, and how: all that the selector and the command share."""
 
-    keep: Annotated[int | float | Literal["auto"], BeforeValidator(_keep)] = option(
+    keep: Annotated[int | float | Literal["auto"], BeforeValidator(as_keep)] = option(
         "auto", "N|N%|auto", "How many features to keep; auto is the fewest that predict as well as the best count."
     )
     tolerance: float | None = option(
@@ -196,10 +111,10 @@ class Selecting(Spelling):
     )
     ignore: Names = option([], "COL", "Leave this column out. Repeatable.")
     always_keep: Names = option([], "COL", "Keep this column or group; it counts towards --keep. Repeatable.")
-    feature_groups: Annotated[dict[str, Names], BeforeValidator(_groups)] = option(
+    feature_groups: Annotated[dict[str, Names], BeforeValidator(as_groups)] = option(
         {}, "FILE", "YAML that maps a group's name to columns which stay or leave together."
     )
-    method: Annotated[str, BeforeValidator(_method)] = option("amber", "NAME", f"One of {', '.join(METHODS)}.")
+    method: Annotated[str, BeforeValidator(as_method)] = option("amber", "NAME", f"One of {', '.join(METHODS)}.")
     repeats: int = option(1, "N", "Rank with N seeds. A run merges them; a comparison keeps them apart.", ge=1, le=100)
     seed: int = option(0, "N", "Seed of the splits and the training.", ge=0, lt=2**32)
     step: int | None = option(
@@ -209,12 +124,12 @@ class Selecting(Spelling):
         None, "N", "Rows that score features in a round.  [default: 2048 for amber, all for the paper's methods]", ge=1
     )
 
-    ranker: Annotated[Any, BeforeValidator(_model)] = option(
+    ranker: Annotated[Any, BeforeValidator(as_model)] = option(
         None,
         "MODEL",
         f"A .keras file, module:function, or one of {', '.join(MODELS)}.  [default: a small dense network]",
     )
-    input_shape: Annotated[list[PositiveInt] | None, BeforeValidator(_numbers)] = option(
+    input_shape: Annotated[list[PositiveInt] | None, BeforeValidator(as_numbers)] = option(
         None,
         "N,N",
         "How the feature columns fold into a tensor, such as 28,28.  [default: that of an array]",
@@ -284,13 +199,13 @@ class Settings(Reading, Selecting):
     group_column: str | None = option(None, "COL", "Rows with one value here stay on one side of every split.")
     time_column: str | None = option(None, "COL", "Test on the latest rows by this column.")
     weight_column: str | None = option(None, "COL", "A column of sample weights.")
-    counts: Annotated[list[int] | Literal["all"] | None, BeforeValidator(_counts)] = option(
+    counts: Annotated[list[int] | Literal["all"] | None, BeforeValidator(as_counts)] = option(
         None, "N,N|all", "More counts at which to train and test a final model.  [default: up to three]"
     )
-    final_model: Annotated[str | None, BeforeValidator(_model)] = option(
+    final_model: Annotated[str | None, BeforeValidator(as_model)] = option(
         None, "MODEL", "As --ranker, or a scikit-learn estimator such as sklearn.ensemble:RandomForestClassifier."
     )
-    methods: Annotated[list[str] | Literal["all", "paper"] | None, BeforeValidator(_methods)] = (
+    methods: Annotated[list[str] | Literal["all", "paper"] | None, BeforeValidator(as_methods)] = (
         None  # makes it a comparison
     )
     plan: Plan | None = None
