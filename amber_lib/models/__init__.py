@@ -1,5 +1,18 @@
 """Keras networks and their training. Importing a module here loads TensorFlow."""
 
+import importlib
 import os
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+def _load_quietly() -> None:
+    """While it loads, TensorFlow writes notices to the process's stderr whatever its log level."""
+    with open(os.dup(2), "wb") as stderr, open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            importlib.import_module("keras")
+        finally:
+            os.dup2(stderr.fileno(), 2)
+
+
+if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3":
+    _load_quietly()
