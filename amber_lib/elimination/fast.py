@@ -18,7 +18,7 @@ HINGE_INPUTS, HINGE_ROWS = 64, 20  # the rows are for each input
 LINEAR_RIDGE, HINGE_RIDGE = 0.5, 0.05
 RIDGE_PER_INPUT_AND_ROW = 0.6  # from few rows, anything seems to be rebuilt
 COVARIANCE_ROWS = 10_000
-WIDE_SHARE = 0.25  # of the features, removed in a round without an autoencoder
+WIDE_SHARE = 0.33  # of the features, removed in a round without an autoencoder
 LATE_FEATURES = 200
 TWIN_POWER = 4  # when its twin leaves, a feature's residual and its weights both grow, and the score squares both
 

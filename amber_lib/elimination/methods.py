@@ -32,7 +32,7 @@ from amber_lib.progress import Progress, silent
 from amber_lib.settings import Selecting
 from amber_lib.settings.names import BASELINES
 
-DENSE_SHARES, MEASURING_SHARES, KERAS_SHARES = Shares(0.2, 0.07), Shares(0.25, 0.18), Shares(0.1, 0.1)
+DENSE_SHARES, MEASURING_SHARES, KERAS_SHARES = Shares(0.2, 0.07), Shares(0.33, 0.2), Shares(0.1, 0.1)
 
 
 class Method(ABC):
@@ -92,7 +92,7 @@ class Fast(Method):
 
     def train(self, rng: np.random.Generator, progress: Progress) -> Trained[Any]:
         epochs = self._settings.overfit_epochs if self._settings.method == "amber" else None
-        trained = train_ranker(self._believed, self._batches, rng, progress, epochs)
+        trained = train_ranker(self._believed, self._batches, rng, progress, epochs, short=self._credence is not None)
         return replace(trained, model=self._rescaled(trained.model, 1))
 
     def _engine(self, ranker: Trained[Any], rng: np.random.Generator) -> Engine:

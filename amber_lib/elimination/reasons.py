@@ -42,10 +42,9 @@ def examine(problem: Problem, kept: np.ndarray, rng: np.random.Generator) -> Evi
     total = np.maximum(np.bincount(owner, np.einsum("ij,ij->j", x, x)), 1e-12)
     chance = min(0.9, len(gram) / max(1, len(np.unique(rows.index)) - 1))
     rebuilt = np.clip((parts.sum(1) / total - chance) / (1 - chance), 0, 1)
-    stand_ins = [
-        [kept[j] for j in np.argsort(-part, kind="stable")[:MAX_STAND_INS] if part[j] >= 0.2 * part.max()]
-        for part in parts
-    ]
+    best = np.argsort(-parts, axis=1, kind="stable")[:, :MAX_STAND_INS]
+    matter = np.take_along_axis(parts, best, 1) >= 0.2 * parts.max(1, keepdims=True)
+    stand_ins = [features[mask].tolist() for features, mask in zip(kept[best], matter, strict=True)]
     p_values = np.minimum(*(association(part, problem.task.targets(rows.y))[1] for part in (x, np.abs(x))))
     return Evidence(rebuilt, stand_ins, np.bincount(owner, p_values < FALSE_ALARMS / (2 * len(owner))) > 0)
 

@@ -12,7 +12,7 @@ from keras import ops
 from amber_lib.models.backend import Tensor, compiled, padded, rounded
 from amber_lib.models.net import Fold, blocks_in_stacks, sampled_gradients
 
-STACK_CELLS = 2_000_000
+STACK_CELLS, FEW_ROWS = 2_000_000, 32
 CHUNK_ROWS = 16_384
 
 Weights = list[Tensor]  # kernel, bias, kernel, bias, ...
@@ -72,7 +72,8 @@ class Dense:
     ) -> Iterator[np.ndarray]:
         v = self.kernel[inputs] if mixing is None else mixing @ self.kernel[inputs]
         z = _first_layer(self._padded(), padded(x, 1))
-        at_once = int(np.clip(STACK_CELLS // (len(x) * v.shape[1]), 1, 64))
+        most = 256 if len(x) <= FEW_ROWS else 64  # the masks cost its square in each row
+        at_once = int(np.clip(STACK_CELLS // (len(x) * v.shape[1]), 1, most))
         for part, masks in blocks_in_stacks(ends, at_once, cumulative):
             stack = masks[np.minimum(np.arange(min(at_once, rounded(len(masks)))), len(masks) - 1)]
             outputs, last = _shifted(

@@ -20,7 +20,7 @@ HIDDEN, LEAST_HIDDEN, FIRST_WEIGHTS = 64, 8, 50_000
 LASSO_UNITS = 128
 RATE = 0.004
 DECAY = 0.1
-FIRST_STEPS, STAGES = 800, 4
+FIRST_STEPS, SHORT_FIRST_STEPS, STAGES = 800, 400, 4
 STEPS, NARROW_STEPS, NARROW_INPUTS = 40, 80, 200
 NARROW_BELOW = 0.2 if backend.FIXED_SHAPES else 0.7  # removed inputs are masked until copying the rest pays
 SIGNS = np.array([1, -1], np.float32)
@@ -29,18 +29,19 @@ KERAS_RATE = 0.0007
 
 
 def train_ranker(
-    problem: Problem, batches: Batches, rng: np.random.Generator, progress: Progress, epochs: int | None = None
+    problem: Problem, batches: Batches, rng: np.random.Generator, progress: Progress, epochs: int | None, *, short: bool
 ) -> Trained[Dense]:
     """The first training, on all features. The validation rows only fill the history.
 
-    Given `epochs`, nothing holds it back from overfitting.
+    Given `epochs`, nothing holds it back from overfitting. A `short` table has few rows, and more inputs than rows.
     """
     weights = dense.initial_weights(
         [len(problem.owner), _hidden(len(problem.owner)), problem.task.n_outputs], rng, first_gain=0.3
     )
     optimiser = Optimiser(weights, problem.task.loss, decay=0 if epochs else DECAY, pooled=True)
     optimiser.lasso = 0 if epochs else _lasso(optimiser, batches)
-    stages, steps = (epochs, training.epoch_steps(batches)) if epochs else (STAGES, FIRST_STEPS // STAGES)
+    usual = SHORT_FIRST_STEPS if short else FIRST_STEPS
+    stages, steps = (epochs, training.epoch_steps(batches)) if epochs else (STAGES, usual // STAGES)
     x, history = problem.validation.x(batches.inputs), []
     for stage in range(1, stages + 1):
         optimiser.train(batches, RATE, steps, rng)
