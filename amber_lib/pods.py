@@ -10,6 +10,7 @@ from amber_lib.artifacts import read_json
 from amber_lib.errors import AmberError, TrackingError
 from amber_lib.logbook import Logbook, connect
 from amber_lib.mirror import Location
+from amber_lib.process import spare_the_collector
 from amber_lib.progress import Watch, unwatched
 from amber_lib.reselection.publishing import Outcome, plan
 from amber_lib.reselection.store import Store
@@ -26,6 +27,7 @@ MLFLOW_STATUS = {"SUCCEEDED": "FINISHED", "CANCELLED": "KILLED", "CANCELED": "KI
 @contextmanager
 def pod(tracking_uri: str, experiment: str, pipeline_run: str = "", artifact_location: str = "") -> Iterator[Tracking]:
     """The tracking settings of a component's parameters. A user's mistake ends the pod as it ends the command."""
+    spare_the_collector()
     try:
         given = {
             "tracking_uri": tracking_uri,

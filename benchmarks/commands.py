@@ -20,9 +20,6 @@ from benchmarks.measure import FOLDER, command, process, report, seconds
 def runs(folder: Path) -> None:
     """Whole commands, each with a new MLflow store, beside the imports and the selector."""
     report(imports=process("-c", "import tensorflow, mlflow")["wall"])
-    mnist = judges.load(folder / "mnist.parquet")
-    AmberSelector(3).fit(*load_breast_cancer(return_X_y=True))
-    report(table="mnist", fit=seconds(AmberSelector(78).fit, mnist.x, mnist.y))
     given = "--target label --split-column split --keep"
     with tempfile.TemporaryDirectory() as home:
         load_breast_cancer(as_frame=True).frame.to_csv(cancer := Path(home, "cancer.csv"), index=False)
@@ -36,6 +33,10 @@ def runs(folder: Path) -> None:
             summary = command(verb, path, options, module)
             shown = ("wall", "peak_gb", "seconds", "test_score", "test_score_all_features")
             report(table=path.stem, command=verb, **{key: summary.get(key) for key in shown})
+    # Last, because a child's peak memory starts from its parent's.
+    mnist = judges.load(folder / "mnist.parquet")
+    AmberSelector(3).fit(*load_breast_cancer(return_X_y=True))
+    report(table="mnist", fit=seconds(AmberSelector(78).fit, mnist.x, mnist.y))
 
 
 @click.command()

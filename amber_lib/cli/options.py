@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from amber_lib.errors import AmberError, did_you_mean
+from amber_lib.process import spare_the_collector
 from amber_lib.settings import Settings, Tracking, Validated
 from amber_lib.settings.values import read_yaml
 
@@ -41,6 +42,7 @@ class Commands(click.Group):
     """Ends a user's mistake with a short message and status 2."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        spare_the_collector()
         try:
             return super().invoke(ctx)
         except (AmberError, OSError) as error:
