@@ -11,7 +11,7 @@ from keras import ops
 
 from amber_lib.models.backend import Tensor, vjp
 
-SURE_MARGIN = 6.0  # between the best two logits; past it gradients vanish, and the true features would seem idle
+SURE_MARGIN = 12.0  # between the best two logits; past it gradients vanish, and the true features would seem idle
 Fold = tuple[np.ndarray, np.ndarray]  # (A, B): rebuilding the inputs that go takes `x A B` off them
 
 
