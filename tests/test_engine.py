@@ -45,6 +45,16 @@ def test_of_a_smooth_signal_the_samples_stay_that_tell_most_alone():
     assert (kept % PER_SYMBOL == 0).sum() >= 9  # the middle of a symbol
 
 
+def test_only_a_near_copy_is_a_twin():
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(5000, 5))
+    x = np.column_stack([z[:, 0] + 0.01 * rng.normal(size=5000), z, z[:, 1:].sum(1)])
+    information, features = np.array([0.2, 0.1, 0.1, 0.1, 0.1, 0.1, 0.2]), np.arange(7)
+    favour = twins.Twins(information, np.cov(x.T), features).favour(features)
+    assert favour[0] > 1.5 > 1 / 1.5 > favour[1]
+    assert favour[2:] == pytest.approx(1, abs=0.1)
+
+
 def test_information_is_scikit_learns_above_a_floor():
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=1000)

@@ -15,7 +15,7 @@ class LinearAutoencoder:
 
     def __init__(self, x: np.ndarray, owner: np.ndarray, ridge: float) -> None:
         self.owner = owner
-        covariance = (x.T @ x).astype(np.float64) / len(x)
+        self.first_covariance = covariance = (x.T @ x).astype(np.float64) / len(x)
         self.precision = linalg.inv(covariance + ridge * np.eye(len(owner)), assume_a="pos", check_finite=False)
 
     def residual(self, x: np.ndarray) -> np.ndarray:

@@ -48,10 +48,10 @@ class FastEngine:
     ) -> None:
         self._ranker, self._step, self._score_rows, self._given = ranker, step, score_rows or ranker.score_rows, given
         self._problem, self._inputs = problem, np.arange(len(problem.owner))
-        self._information = np.zeros(len(problem.owner))
         self._validation = problem.validation.x(self._inputs)
         self._seed = ranker.rng.integers(2**63)
         self._linear: LinearAutoencoder | None = None
+        self._twins: twins.Twins | None = None
         self._hinged: HingeAutoencoder | None = None
         self._ranker.tune()  # the first training ends differently, which would favour the count of all features
 
@@ -72,16 +72,13 @@ class FastEngine:
         loss = self._exact(x, group) if len(features) <= self._ranker.exact_features else self._estimated(x, group)
         count = count or self._round_size(len(features))
         count, allowed = max(1, min(count, len(candidates), len(features) - 1)), np.isin(features, candidates)
-        unexplained, total = (np.einsum("ij,ij->j", part, part) for part in (residual, x))
         if self._given is None:
-            score = loss(residual, np.arange(len(features)))
-            if self._linear:
-                rebuilt = _share_rebuilt(unexplained, total)
-                score = score * twins.favour(self._information[self._inputs], self._linear.precision, rebuilt, group)
+            score = loss(residual, np.arange(len(features))) * (self._twins.favour(group) if self._twins else 1)
             leaving = self._in_turn(np.where(allowed, score, np.inf), group, count)
         else:
             leaving = np.lexsort((-features, self._given[features], ~allowed))[:count]
-        redundancy = _share_rebuilt(np.bincount(group, unexplained), np.bincount(group, total))[leaving]
+        unexplained, total = (np.bincount(group, np.einsum("ij,ij->j", part, part))[leaving] for part in (residual, x))
+        redundancy = np.clip((total - unexplained) / np.maximum(total, 1e-12), 0, 1)
         return Departures(features[leaving], loss(x, leaving), redundancy)
 
     def remove(self, features: np.ndarray) -> Iterator[np.ndarray]:
@@ -110,6 +107,8 @@ class FastEngine:
         fold = self._linear.remove(gone) if self._linear else None
         if self._hinged:
             self._hinged.remove(gone)
+        if self._twins:
+            self._twins.remove(gone)
         self._ranker.remove(gone, fold)
         keep = np.delete(np.arange(len(self._owner)), gone)
         self._inputs, self._validation = self._inputs[keep], self._validation.take(keep, 1)
@@ -124,9 +123,8 @@ class FastEngine:
             self._linear = LinearAutoencoder(
                 rows(), self._owner, LINEAR_RIDGE + RIDGE_PER_INPUT_AND_ROW * width / n_rows
             )
-            self._information[self._inputs] = twins.information(
-                self._problem, self._inputs, np.random.default_rng(self._seed)
-            )
+            information = twins.information(self._problem, self._inputs, np.random.default_rng(self._seed))
+            self._twins = twins.Twins(information, self._linear.first_covariance, self._owner)
         if self._hinged is None and width <= min(HINGE_INPUTS, n_rows // HINGE_ROWS):
             self._hinged = HingeAutoencoder(rows(), self._owner, HINGE_RIDGE)
 
@@ -173,7 +171,3 @@ class FastEngine:
             waiting[lowest] = False
             leaving.append(lowest)
         return shortlist[leaving]
-
-
-def _share_rebuilt(unexplained: np.ndarray, total: np.ndarray) -> np.ndarray:
-    return np.clip((total - unexplained) / np.maximum(total, 1e-12), 0, 1)

@@ -27,10 +27,23 @@ def information(problem: Problem, inputs: np.ndarray, rng: np.random.Generator) 
     return special.rel_entr(joint, apart).sum((1, 2)) + 2 * bins * n_labels / n
 
 
-def favour(information: np.ndarray, precision: np.ndarray, rebuilt: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """A factor for each feature's score. Input i belongs to `group[i]`, and the others rebuild `rebuilt[i]` of it."""
-    ties = np.square(precision) / precision.diagonal()  # in each row, as the squared partial correlations
-    ties[group[:, None] == group] = 0
-    own = np.log(information)
-    lead = (own * ties.sum(1) - ties @ own) / (ties.sum(1) + 1e-12)
-    return np.exp(STRENGTH * np.bincount(group, lead.clip(-CLEAR_LEAD, CLEAR_LEAD) * rebuilt**2) / np.bincount(group))
+class Twins:
+    """Input i belongs to feature `owner[i]`. Twins are alike pair by pair: a mix of several others has none."""
+
+    def __init__(self, information: np.ndarray, covariance: np.ndarray, owner: np.ndarray) -> None:
+        variance = covariance.diagonal() + 1e-12
+        shared = (np.square(covariance) / np.outer(variance, variance)).astype(np.float32)
+        self._likeness = np.square(shared)  # the fourth power of the correlation leaves only near copies
+        self._likeness[owner[:, None] == owner] = 0
+        self._own = np.log(information)
+
+    def favour(self, group: np.ndarray) -> np.ndarray:
+        """A factor for each feature's score. Input i belongs to `group[i]`."""
+        total = self._likeness.sum(1)
+        lead = (self._own * total - self._likeness @ self._own) / (total + 1e-12)
+        lead = lead.clip(-CLEAR_LEAD, CLEAR_LEAD) * self._likeness.max(1)
+        return np.exp(STRENGTH * np.bincount(group, lead) / np.bincount(group))
+
+    def remove(self, gone: np.ndarray) -> None:
+        keep = np.delete(np.arange(len(self._own)), gone)
+        self._own, self._likeness = self._own[keep], self._likeness[keep].take(keep, 1)
