@@ -10,6 +10,7 @@ main = click.Group(
         commands.runs,
         commands.width,
         defaults.auto,
+        defaults.others,
         field.field,
         methods.paper,
         methods.baselines,

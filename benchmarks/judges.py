@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
 JUDGE_ROWS = 15_000  # an RBF machine is quadratic in rows
 # The paper's final models: hidden widths, dropout, and whether the inputs are standardised.
@@ -92,9 +92,10 @@ def paper_accuracy(name: str, table: Table, columns: Sequence[int], seed: int) -
 
 
 def svc_and_trees(table: Table, columns: Sequence[int]) -> list[float]:
-    """Test accuracy in percent under a default RBF machine and under 200 extra trees."""
+    """Test accuracy, or R2 for a float target, in percent under a default RBF machine and under 200 extra trees."""
     rows, columns = np.random.default_rng(0).permutation(len(table.y))[:JUDGE_ROWS], sorted(columns)
     scaler = StandardScaler().fit(x := table.x[np.ix_(rows, columns)])
     x, x_test = scaler.transform(x), scaler.transform(table.x_test[:, columns])
-    models = SVC(), ExtraTreesClassifier(200, random_state=0)
+    machine, trees = (SVR, ExtraTreesRegressor) if table.y.dtype.kind == "f" else (SVC, ExtraTreesClassifier)
+    models = machine(), trees(200, random_state=0)
     return [round(100 * model.fit(x, table.y[rows]).score(x_test, table.y_test), 2) for model in models]

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 
 KEPT_PER_ROUND = 0.8  # better and faster than the fixed step of scikit-learn's RFE class
@@ -24,11 +24,12 @@ def _eliminate(model: object, weigh: Callable, x: np.ndarray, y: np.ndarray, cou
 
 def logit_rfe(x: np.ndarray, y: np.ndarray, count: int) -> np.ndarray:
     scaled = StandardScaler().fit_transform(x)
-    return _eliminate(LogisticRegression(C=0.1), lambda model: (model.coef_**2).sum(0), scaled, y, count)
+    linear = Ridge(10) if y.dtype.kind == "f" else LogisticRegression(C=0.1)
+    return _eliminate(linear, lambda model: (np.atleast_2d(model.coef_) ** 2).sum(0), scaled, y, count)
 
 
 def trees_rfe(x: np.ndarray, y: np.ndarray, count: int) -> np.ndarray:
-    trees = ExtraTreesClassifier(100, random_state=0, n_jobs=-1)
+    trees = (ExtraTreesRegressor if y.dtype.kind == "f" else ExtraTreesClassifier)(100, random_state=0, n_jobs=-1)
     return _eliminate(trees, lambda model: model.feature_importances_, x, y, count)
 
 
