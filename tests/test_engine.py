@@ -50,7 +50,7 @@ def test_only_a_near_copy_is_a_twin():
     z = rng.normal(size=(5000, 5))
     x = np.column_stack([z[:, 0] + 0.01 * rng.normal(size=5000), z, z[:, 1:].sum(1)])
     information, features = np.array([0.2, 0.1, 0.1, 0.1, 0.1, 0.1, 0.2]), np.arange(7)
-    favour = twins.Twins(information, np.cov(x.T), features).favour(features)
+    favour = twins.Twins(information, np.cov(x.T), features).favour(features, 8)
     assert favour[0] > 1.5 > 1 / 1.5 > favour[1]
     assert favour[2:] == pytest.approx(1, abs=0.1)
 

@@ -73,7 +73,8 @@ class FastEngine:
         count = count or self._round_size(len(features))
         count, allowed = max(1, min(count, len(candidates), len(features) - 1)), np.isin(features, candidates)
         if self._given is None:
-            score = loss(residual, np.arange(len(features))) * (self._twins.favour(group) if self._twins else 1)
+            favour = self._twins.favour(group, self._ranker.twin_strength) if self._twins else 1
+            score = loss(residual, np.arange(len(features))) * favour
             leaving = self._in_turn(np.where(allowed, score, np.inf), group, count)
         else:
             leaving = np.lexsort((-features, self._given[features], ~allowed))[:count]

@@ -11,7 +11,6 @@ from amber_lib.data.bins import as_labels, binned
 from amber_lib.data.rows import Problem
 
 ROWS, MOST_BINS = 5000, 8
-STRENGTH = 8
 CLEAR_LEAD = 0.08  # in log information; a greater one counts no more, so that it never outweighs the ranker
 
 
@@ -37,12 +36,12 @@ class Twins:
         self._likeness[owner[:, None] == owner] = 0
         self._own = np.log(information)
 
-    def favour(self, group: np.ndarray) -> np.ndarray:
+    def favour(self, group: np.ndarray, strength: float) -> np.ndarray:
         """A factor for each feature's score. Input i belongs to `group[i]`."""
         total = self._likeness.sum(1)
         lead = (self._own * total - self._likeness @ self._own) / (total + 1e-12)
         lead = lead.clip(-CLEAR_LEAD, CLEAR_LEAD) * self._likeness.max(1)
-        return np.exp(STRENGTH * np.bincount(group, lead) / np.bincount(group))
+        return np.exp(strength * np.bincount(group, lead) / np.bincount(group))
 
     def remove(self, gone: np.ndarray) -> None:
         keep = np.delete(np.arange(len(self._own)), gone)

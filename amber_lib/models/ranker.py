@@ -67,6 +67,7 @@ class Ranker(ABC):
 
     score_rows: int  # how many rows score the features in a round
     exact_features: int  # from how few features a pass for each is worth its cost
+    twin_strength: float  # how far to overrule its choice among twins: more, if it is tuned too little to relearn
 
     def __init__(self, task: Task, batches: Batches, rng: np.random.Generator) -> None:
         self._task, self._batches, self.rng = task, batches, rng
@@ -118,7 +119,7 @@ class Ranker(ABC):
 class DenseRanker(Ranker):
     """A small dense network that narrows."""
 
-    score_rows, exact_features = 2048, 24
+    score_rows, exact_features, twin_strength = 2048, 24, 8
 
     def __init__(self, net: Dense, task: Task, batches: Batches, rng: np.random.Generator) -> None:
         super().__init__(task, batches, rng)
@@ -157,7 +158,7 @@ class DenseRanker(Ranker):
 class KerasRanker(Ranker):
     """Any Keras model. Tuning costs a share of its first training; one that arrived trained is never tuned."""
 
-    score_rows, exact_features = 512, 16
+    score_rows, exact_features, twin_strength = 512, 16, 20
 
     def __init__(
         self, trained: Trained[Network], rounds: int, task: Task, batches: Batches, rng: np.random.Generator
