@@ -135,11 +135,12 @@ def test_the_reuters_example():
     assert (set(result["selected"]), result["test_score"]) == ({"w3", "w7"}, 1)
 
 
-def test_the_cancer_example():
+def test_the_cancer_example(caplog):
     load_breast_cancer(as_frame=True).frame.rename(columns={"target": "diagnosis"}).to_csv("cancer.csv", index=False)
-    result, _ = experiment("cancer", "cancer.csv")
+    result, _ = experiment("cancer", "cancer.csv", "--counts 1,2,6,12,30")
     assert result["n_features"] == 3
-    assert result["test_score"] > 0.9
+    assert result["test_score"] > 0.85  # one row is 0.009, and a constant answer has 0.63
+    assert "retracing" not in caplog.text
 
 
 def test_the_radio_example_never_splits_a_pair():

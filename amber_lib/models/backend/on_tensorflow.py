@@ -1,6 +1,7 @@
 """The seam on TensorFlow."""
 
 import functools
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -8,6 +9,9 @@ from typing import Any
 import tensorflow as tf
 
 FIXED_SHAPES = False
+
+# A run builds a model for each count, and TensorFlow takes the one trace of each for a mistake.
+tf.get_logger().addFilter(lambda record: not re.search(r"Trainer\.make_.* retracing", record.getMessage()))
 
 
 def compiled(function: Callable[..., Any], *, free: bool = True) -> Callable[..., Any]:
