@@ -71,6 +71,11 @@ def test_the_true_columns_stay_when_the_ranker_is_sure_of_every_row():
     assert AmberSelector(3).fit(x, x[:, :3].any(1)).get_support(indices=True).tolist() == [0, 1, 2]
 
 
+def test_columns_that_are_set_in_one_row_of_a_thousand():
+    x = np.random.default_rng(4).random((100_000, 30)) < 0.0008
+    assert AmberSelector(6).fit(x, x[:, :6].any(1)).support_[:6].all()
+
+
 def test_friedman_keeps_the_five_true_columns_and_at_most_two_more():
     selector = AmberSelector().fit(*make_friedman1(2000, 100, noise=1, random_state=7))
     assert selector.task_ == "regression"

@@ -20,6 +20,7 @@ RIDGE_PER_INPUT_AND_ROW = 0.6  # from few rows, anything seems to be rebuilt
 COVARIANCE_ROWS = 10_000
 WIDE_SHARE = 0.33  # of the features, removed in a round without an autoencoder
 LATE_FEATURES = 200
+LEAST_SEEN = 8  # scored rows in which the median input is off its usual value
 TWIN_POWER = 4  # when its twin leaves, a feature's residual and its weights both grow, and the score squares both
 
 Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from a change of the inputs and some features, to their losses
@@ -46,7 +47,7 @@ class FastEngine:
         score_rows: int | None,
         given: np.ndarray | None = None,
     ) -> None:
-        self._ranker, self._step, self._score_rows, self._given = ranker, step, score_rows or ranker.score_rows, given
+        self._ranker, self._step, self._score_rows, self._given = ranker, step, score_rows, given
         self._problem, self._inputs = problem, np.arange(len(problem.owner))
         self._validation = problem.validation.x(self._inputs)
         self._seed = ranker.rng.integers(2**63)
@@ -64,7 +65,7 @@ class FastEngine:
 
     def choose(self, candidates: np.ndarray, count: int | None = None) -> Departures:
         self._fit_autoencoders()
-        x = self._ranker.sample(self._score_rows)
+        x = self._rows_to_score()
         autoencoder = self._hinged or self._linear
         residual = autoencoder.residual(x) if autoencoder else x
         features, group = np.unique(self._owner, return_inverse=True)
@@ -98,6 +99,13 @@ class FastEngine:
             self._fit_autoencoders()
             self._drop(in_blocks(self._owner, features)[0])
         self._ranker.restore(state)
+
+    def _rows_to_score(self) -> np.ndarray:
+        """More where the inputs are rarely set, since one that is set in none of the rows would seem useless."""
+        x = self._ranker.sample(wanted := self._score_rows or self._ranker.score_rows)
+        if self._score_rows or len(x) < wanted or (seen := np.median((x != x[0]).sum(0))) >= LEAST_SEEN:
+            return x
+        return self._ranker.sample(int(wanted * 2 * LEAST_SEEN / max(seen, 1)))
 
     def _round_size(self, n_features: int) -> int:
         if not isinstance(self._step, Shares):
