@@ -139,7 +139,7 @@ def test_the_cancer_example(caplog):
     load_breast_cancer(as_frame=True).frame.rename(columns={"target": "diagnosis"}).to_csv("cancer.csv", index=False)
     result, _ = experiment("cancer", "cancer.csv", "--counts 1,2,6,12,30")
     assert result["n_features"] == 3
-    assert result["test_score"] > 0.85  # one row is 0.009, and a constant answer has 0.63
+    assert result["test_score"] > 0.9
     assert "retracing" not in caplog.text
 
 
