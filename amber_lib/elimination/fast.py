@@ -132,8 +132,9 @@ class FastEngine:
             self._linear = LinearAutoencoder(
                 rows(), self._owner, LINEAR_RIDGE + RIDGE_PER_INPUT_AND_ROW * width / n_rows
             )
-            information = twins.information(self._problem, self._inputs, np.random.default_rng(self._seed))
-            self._twins = twins.Twins(information, self._linear.first_covariance, self._owner)
+            if self._given is None:
+                information = twins.information(self._problem, self._inputs, np.random.default_rng(self._seed))
+                self._twins = twins.Twins(information, self._linear.first_covariance, self._owner)
         if self._hinged is None and width <= min(HINGE_INPUTS, n_rows // HINGE_ROWS):
             self._hinged = HingeAutoencoder(rows(), self._owner, HINGE_RIDGE)
 
