@@ -14,13 +14,13 @@ from amber_lib.steps import STEPS
 from amber_lib.steps.ingest import read_settings
 
 if TYPE_CHECKING:
-    from amber_lib.tracking import Tracker
+    from amber_lib.tracking.tracker import Tracker
 
 logger = logging.getLogger(__name__)
 
 
 def connect(tracking: Tracking) -> "Tracker":
-    from amber_lib.tracking import Tracker  # MLflow takes seconds to load, which a mistake should not wait for
+    from amber_lib.tracking.tracker import Tracker  # a mistake should not wait seconds for MLflow to load
 
     return Tracker(tracking)
 

@@ -12,7 +12,8 @@ from amber_lib.logbook import Logbook, connect
 from amber_lib.mirror import Location
 from amber_lib.process import spare_the_collector
 from amber_lib.progress import Watch, unwatched
-from amber_lib.reselection.publishing import Outcome, plan
+from amber_lib.reselection import publishing
+from amber_lib.reselection.outcome import Outcome
 from amber_lib.reselection.store import Store
 from amber_lib.run import run_folder, run_ingest, save_run
 from amber_lib.settings import Settings, Tracking
@@ -55,19 +56,20 @@ def begin(
     store: str | None = None,
     *,
     out: str | None = None,
+    force: bool = False,
     overwrite: bool = False,
     watch: Watch = unwatched,
-) -> bool:
-    """Run the ingest step, unless a re-selection into `store` has nothing to do. `out` is only checked."""
+) -> Outcome | None:
+    """Run the ingest step. Returns an outcome if a re-selection into `store` ends here. `out` is only checked."""
     if out:
         with run_folder(settings, out, overwrite=False):
             pass
-    planned = plan(settings, Store(store), tracking) if store else settings
-    if isinstance(planned, Outcome):
-        print(*planned.lines(), sep="\n")
-        return False
-    run_ingest(planned, dataset, tracking, overwrite=overwrite, watch=watch)
-    return True
+    if store:
+        return publishing.begin(
+            settings, dataset, Store(store), tracking, force=force, overwrite=overwrite, watch=watch
+        )
+    run_ingest(settings, dataset, tracking, overwrite=overwrite, watch=watch)
+    return None
 
 
 def checkpoints(dataset_uri: str, part: str) -> str | None:

@@ -37,7 +37,10 @@ def ingest(
         if on_cluster:
             pods.check_for_cluster(tracking, store, out)
         Path(dataset.path).mkdir(parents=True, exist_ok=True)
-        return pods.begin(parsed, dataset.path, tracking, store, out=out, overwrite=True)
+        outcome = pods.begin(parsed, dataset.path, tracking, store, out=out, overwrite=True)
+    if outcome:
+        print(*outcome.lines(), sep="\n")
+    return outcome is None
 
 
 def train_ranker(

@@ -3,7 +3,7 @@
 import os
 import sys
 
-import amber_lib.tracking  # isort: skip
+import amber_lib.tracking.tracker  # isort: skip
 import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
 
 import amber_lib.steps.eliminate

@@ -20,7 +20,7 @@ from amber_lib.reselection import decision
 from amber_lib.reselection.decision import verdict
 from amber_lib.reselection.store import Store
 from amber_lib.settings import SplitKey
-from amber_lib.tracking import Tracker
+from amber_lib.tracking.tracker import Tracker
 from tests.support import amber, churn_table, drifting_table, noise_table
 
 

@@ -64,8 +64,9 @@ def ingest(**values: Any) -> None:
     from amber_lib.pods import begin
 
     with progress_bars() as watch:
-        began = begin(settings, values["out"], tracking, values["store"], overwrite=values["overwrite"], watch=watch)
-    if not began:
+        outcome = begin(settings, values["out"], tracking, values["store"], overwrite=values["overwrite"], watch=watch)
+    if outcome:
+        click.echo("\n".join(outcome.lines()))
         sys.exit(UNCHANGED_STATUS)
     click.echo(f"Wrote {values['out']}.")
 

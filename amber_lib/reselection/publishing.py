@@ -5,68 +5,26 @@ import logging
 import secrets
 import tempfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
 
 from amber_lib.artifacts import require
 from amber_lib.data.dataset import read_description
 from amber_lib.data.sources import fingerprint, table_name
-from amber_lib.errors import AmberError, TrackingError, listed
+from amber_lib.errors import AmberError, TrackingError
 from amber_lib.logbook import Logbook, connect
 from amber_lib.mirror import Location, mirrored
 from amber_lib.progress import Watch, unwatched
+from amber_lib.reselection.outcome import Outcome
 from amber_lib.reselection.store import Current, Store, Version
-from amber_lib.run import run, save_run
+from amber_lib.run import run, run_ingest, save_run
 from amber_lib.settings import Plan, Settings, SplitKey, Tracking
 from amber_lib.steps import PUBLISH
 from amber_lib.steps.ingest import read_settings, run_key
 from amber_lib.trust import trusting
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """`version` is the one in service afterwards. `came` and `went` set the new selection against the one before."""
-
-    action: Literal["published", "kept", "skipped", "rolled back"]
-    version: int
-    reason: str
-    came: list[str] = field(default_factory=list)
-    went: list[str] = field(default_factory=list)
-    scores: dict[str, dict[str, float]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-    def metrics(self) -> dict[str, float]:
-        return {
-            f"comparison_{which}_{name}": value
-            for which, scores in self.scores.items()
-            for name, value in scores.items()
-        }
-
-    def lines(self) -> list[str]:
-        start = {
-            "published": "Published",
-            "kept": "Kept",
-            "skipped": "Skipped, and kept",
-            "rolled back": "Rolled back to",
-        }
-        lines = [f"{start[self.action]} version {self.version}: {self.reason}."]
-        changed = self.action != "kept"
-        for label, names in (
-            ("Came" if changed else "Would come", self.came),
-            ("Went" if changed else "Would go", self.went),
-        ):
-            lines += [f"{label}: {listed(names, 50)}."] * bool(names)
-        lines += [f"Note: {note}" for note in self.notes]
-        for which, scores in self.scores.items():
-            figures = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
-            lines.append(f"Comparison, {which.replace('_', ' ')}: {figures}.")
-        return lines + ["The held-out rows decide what is published, so these are not unbiased test scores."] * bool(
-            self.scores
-        )
 
 
 def plan(settings: Settings, store: Store, tracking: Tracking) -> Settings | Outcome:
@@ -95,6 +53,24 @@ def reselect(settings: Settings, store: Store, tracking: Tracking, watch: Watch 
         outcome = _publish(Path(folder), tracking)
         progress(1)
     return outcome
+
+
+def begin(
+    settings: Settings,
+    dataset: Location,
+    store: Store,
+    tracking: Tracking,
+    *,
+    force: bool,
+    overwrite: bool,
+    watch: Watch,
+) -> Outcome | None:
+    """The first step of a re-selection whose steps run on their own. Returns an outcome if it ends here."""
+    planned = plan(settings, store, tracking)
+    if isinstance(planned, Outcome):
+        return planned
+    run_ingest(planned, dataset, tracking, overwrite=overwrite, watch=watch)
+    return None
 
 
 def publish(directories: Mapping[str, Location], tracking: Tracking) -> Outcome:

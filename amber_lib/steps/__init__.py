@@ -25,4 +25,5 @@ STEPS = {
 }
 # A re-selection ends with this in place of `evaluate`.
 PUBLISH = Step("publish", ("dataset", "ranker", "ranking", "model"), "", "Compare and publish")
+REFUSED_STATUS = 3  # the exit status when a re-selection refuses the new data
 UNCHANGED_STATUS = 99  # ingest's exit status when a re-selection has nothing to do

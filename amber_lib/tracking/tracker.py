@@ -2,21 +2,11 @@
 
 import copy
 import json
-import os
-import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from importlib import metadata
 from pathlib import Path
 from typing import Any
-
-os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
-os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # the default waits minutes for a dead server
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
 
 import mlflow
 import pandas as pd
@@ -24,7 +14,7 @@ from filelock import FileLock
 from mlflow.entities import LoggedModelOutput, Metric, Param
 from mlflow.exceptions import MlflowException
 
-from amber_lib import __version__, predictor
+from amber_lib import __version__
 from amber_lib.artifacts import as_lines, read_json, replacing, require
 from amber_lib.data.dataset import read_description
 from amber_lib.errors import TrackingError, without_secrets
@@ -32,8 +22,8 @@ from amber_lib.settings import Tracking
 from amber_lib.steps.ingest import SOURCE
 from amber_lib.steps.parts import HISTORY
 from amber_lib.summary import headline
+from amber_lib.tracking.model import save_model
 
-MODEL_NEEDS = ("keras", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "scikit-learn", "scipy")
 PIPELINE_TAG, DATASET_TAG, FOLDER_TAG, ALIAS = "amber.pipeline_run", "amber.dataset", "amber.folder", "champion"
 
 
@@ -214,25 +204,8 @@ class Tracker:
             client.delete_logged_model(unfinished.model_id)
         model = client.create_logged_model(found.info.experiment_id, "model", source_run_id=run)
         with tempfile.TemporaryDirectory() as scratch:
-            data, code, saved = (Path(scratch, name) for name in ("model", "amber_lib", "saved"))
-            data.mkdir()
-            for path in (*directory.glob(f"{predictor.MODEL}.*"), directory / predictor.SCHEMA):
-                shutil.copy(path, data)
-            needs = [
-                *MODEL_NEEDS,
-                os.environ.get("KERAS_BACKEND", "tensorflow"),
-                *["skops"] * any(data.glob("*.skops")),
-            ]
-            # With AMBER's own code, the model loads where AMBER is not installed.
-            shutil.copytree(Path(__file__).parent, code, ignore=shutil.ignore_patterns("__pycache__"))
-            mlflow.pyfunc.save_model(
-                saved,
-                loader_module=predictor.__name__,
-                data_path=str(data),
-                code_paths=[str(code)],
-                pip_requirements=[f"{name}=={metadata.version(name)}" for name in needs],
-                mlflow_model=mlflow.models.Model(model.artifact_location, run, model_id=model.model_id),
-            )
+            saved = Path(scratch, "saved")
+            save_model(directory, saved, mlflow.models.Model(model.artifact_location, run, model_id=model.model_id))
             client.log_model_artifacts(model.model_id, str(saved))
         client.finalize_logged_model(model.model_id, "READY")
         client.log_outputs(run, [LoggedModelOutput(model.model_id, step=0)])
