@@ -23,4 +23,6 @@ RUN pip install --no-deps --no-build-isolation /src && rm -r /src
 USER 1000
 WORKDIR /home/amber
 ENV HOME=/home/amber NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# GKE mounts the node's NVIDIA driver here, and leaves it to the image to look there.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib PATH=$PATH:/usr/local/nvidia/bin
 CMD ["amber", "--help"]

@@ -34,6 +34,10 @@ def padded(array: Tensor, *axes: int) -> Tensor:
     return np.pad(np.asarray(array), more) if any(after for _, after in more) else array
 
 
+def has_gpu() -> bool:
+    return bool(_backend.devices("gpu"))
+
+
 def devices() -> list[Any]:
     """Those in use: the GPUs if there are some, and else the CPU."""
     return (not _held_to_cpu and _backend.devices("gpu")) or _backend.devices("cpu")
@@ -41,22 +45,21 @@ def devices() -> list[Any]:
 
 def device_name() -> str:
     """Such as `CPU` or `GPU (NVIDIA L4)`."""
-    return "CPU" if _held_to_cpu or not _backend.devices("gpu") else f"GPU ({_backend.gpu_name()})"
+    return "CPU" if _held_to_cpu or not has_gpu() else f"GPU ({_backend.gpu_name()})"
 
 
 @contextmanager
 def on_device(wanted: str) -> Iterator[None]:
     """`wanted` is auto, cpu or gpu."""
     global _held_to_cpu
-    has_gpu = bool(_backend.devices("gpu"))
-    if wanted == "gpu" and not has_gpu:
+    if wanted == "gpu" and not has_gpu():
         raise AmberError(
             f"A GPU was asked for, and {NAME} sees none. Check the driver (nvidia-smi), CUDA_VISIBLE_DEVICES and "
             "that AMBER's `gpu` extra is installed; or set the device to auto."
         )
     before, _held_to_cpu = _held_to_cpu, wanted == "cpu"
     try:
-        with keras.device("cpu:0") if has_gpu and wanted == "cpu" else nullcontext():
+        with keras.device("cpu:0") if has_gpu() and wanted == "cpu" else nullcontext():
             yield
     finally:
         _held_to_cpu = before
