@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from amber_lib.artifacts import read_json
+from amber_lib.artifacts import read_json, write_json
 from amber_lib.errors import AmberError, TrackingError
 from amber_lib.logbook import Logbook, connect
 from amber_lib.mirror import Location
@@ -17,12 +17,14 @@ from amber_lib.reselection.outcome import Outcome
 from amber_lib.reselection.store import Store
 from amber_lib.run import run_folder, run_ingest, save_run
 from amber_lib.settings import Settings, Tracking
-from amber_lib.steps import STEPS, parts
-from amber_lib.storage import is_remote
+from amber_lib.steps import REFUSED_STATUS, STEPS, parts
+from amber_lib.storage import SCHEME, is_remote, scheme_of
 from amber_lib.summary import TRIALS
 
 logger = logging.getLogger(__name__)
-MLFLOW_STATUS = {"SUCCEEDED": "FINISHED", "CANCELLED": "KILLED", "CANCELED": "KILLED"}
+OUTCOME = "outcome.json"
+# For a pipeline that worked, `kfp.local` passes SUCCEEDED and a server COMPLETE.
+MLFLOW_STATUS = {"SUCCEEDED": "FINISHED", "COMPLETE": "FINISHED", "CANCELLED": "KILLED", "CANCELED": "KILLED"}
 
 
 @contextmanager
@@ -61,20 +63,42 @@ def begin(
     watch: Watch = unwatched,
 ) -> Outcome | None:
     """Run the ingest step. Returns an outcome if a re-selection into `store` ends here. `out` is only checked."""
+    from amber_lib.tracking.tracker import check_schemes  # loads MLflow, which not every pod needs
+
+    check_schemes(tracking)
     if out:
         with run_folder(settings, out, overwrite=False):
             pass
-    if store:
-        return publishing.begin(
-            settings, dataset, Store(store), tracking, force=force, overwrite=overwrite, watch=watch
-        )
-    run_ingest(settings, dataset, tracking, overwrite=overwrite, watch=watch)
-    return None
+    if not store:
+        run_ingest(settings, dataset, tracking, overwrite=overwrite, watch=watch)
+        return None
+    outcome = publishing.begin(settings, dataset, Store(store), tracking, force=force, overwrite=overwrite, watch=watch)
+    if outcome and tracking.pipeline_run:  # no later step will end a run that this try, or an earlier one, began
+        _close_if_open(tracking, "FAILED" if outcome.action == "refused" else "FINISHED")
+    return outcome
+
+
+def report_outcome(outcome: Outcome | None, directory: str) -> None:
+    """Print what a step of a re-selection decided, if anything, and write it down for the tasks that follow."""
+    Path(directory).mkdir(parents=True, exist_ok=True)
+    if outcome is None:
+        write_json(Path(directory, OUTCOME), {"action": None, "lines": []})
+        return
+    print(*outcome.lines(), sep="\n")
+    write_json(Path(directory, OUTCOME), {"action": outcome.action, "lines": outcome.lines()})
+
+
+def fail_if_refused(directory: str) -> None:
+    """Exit with the reason if the outcome that `report_outcome` wrote is a refusal."""
+    outcome = read_json(Path(directory, OUTCOME))
+    if outcome["action"] == "refused":
+        print(*outcome["lines"], sep="\n", file=sys.stderr)
+        raise SystemExit(REFUSED_STATUS)
 
 
 def checkpoints(dataset_uri: str, part: str) -> str | None:
     """Beside the dataset, since a pod's own output is only uploaded when it succeeds. None in another kind of store."""
-    reachable = is_remote(dataset_uri) or "://" not in dataset_uri
+    reachable = dataset_uri.startswith(SCHEME) or not scheme_of(dataset_uri)
     return f"{dataset_uri.rstrip('/')}-checkpoint-{part.replace('/', '-of-')}" if reachable else None
 
 
@@ -84,27 +108,40 @@ def gather(dataset: str, directories: Sequence[str], step: str, out: str, tracki
 
 
 def save(directories: Mapping[str, str], out: str, tracking: Tracking) -> None:
-    """Write the run folder if one is wanted, and log what an outage left out."""
-    if out:
-        save_run(directories, out)
+    """Write the run folder if one is wanted, log what an outage left out, and end the MLflow run."""
     logbook = Logbook(tracking, Path(directories["dataset"]), starting=False)
-    for step in STEPS.values():
-        logbook.log(step.name, Path(directories[step.output]))
+    with logbook.running():
+        if out:
+            save_run(directories, out)
+        for step in STEPS.values():
+            logbook.log(step.name, Path(directories[step.output]))
 
 
 def conclude(dataset: str, trials: Sequence[str], report: str, out: str, tracking: Tracking) -> None:
+    """Write a comparison's report, and its folder if one is wanted, and end the MLflow run."""
     from amber_lib.steps import conclude as step  # draws, which the other pods need not load
 
-    step.conclude(Path(dataset), [Path(directory) for directory in trials], Path(report))
-    if out:
-        names = {"{}/{method}.{seed}".format(TRIALS, **read_json(Path(path, "trial.json"))): path for path in trials}
-        save_run({"dataset": dataset, "report": report, **names}, out)
-    Logbook(tracking, Path(dataset), starting=False).attempt(lambda tracker: tracker.log_comparison(Path(report)))
+    logbook = Logbook(tracking, Path(dataset), starting=False)
+    with logbook.running():
+        step.conclude(Path(dataset), [Path(directory) for directory in trials], Path(report))
+        if out:
+            results = {path: read_json(Path(path, "trial.json")) for path in trials}
+            names = {f"{TRIALS}/{result['method']}.{result['seed']}": path for path, result in results.items()}
+            save_run({"dataset": dataset, "report": report, **names}, out)
+        logbook.attempt(lambda tracker: tracker.log_comparison(Path(report)))
 
 
 def end(tracking: Tracking, state: str) -> None:
-    """Give the MLflow run the pipeline's final state. An outage here must not fail a pipeline that worked."""
+    """End an MLflow run that no step ended, as when a pod was killed.
+
+    The state alone cannot be trusted: after a loop, some servers pass RUNNING whether the pipeline worked or not.
+    """
+    _close_if_open(tracking, MLFLOW_STATUS.get(state, "FAILED"))
+
+
+def _close_if_open(tracking: Tracking, status: str) -> None:
+    """An outage here must not fail a pipeline that worked."""
     try:
-        connect(tracking).close_pipeline(MLFLOW_STATUS.get(state, "FAILED"))
+        connect(tracking).close_pipeline(status)
     except TrackingError as error:
         logger.warning("%s", error)

@@ -1,4 +1,4 @@
-"""Cloud Storage, by `gs://bucket/name` addresses."""
+"""Cloud Storage, by `gs://bucket/name` addresses. An address of any other scheme is refused."""
 
 import os
 import re
@@ -12,6 +12,9 @@ from typing import Any
 from amber_lib.errors import AmberError
 
 SCHEME = "gs://"
+OBJECT = re.compile(r"gs://([a-z0-9](?:[\w.-]*[a-z0-9])?)(?:/(.*))?", re.DOTALL)
+# `s3://x`, or the `s3:/x` that pathlib makes of it. One letter before `:/` is a Windows drive.
+ADDRESS = re.compile(r"([^/@]+)://|([A-Za-z][\w+.-]+):(?:/|$)")
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,35 @@ class Stored:
     checksum: str
 
 
+def scheme_of(location: object) -> str:
+    """The scheme as it is written, or "" for a local path."""
+    match = ADDRESS.match(str(location))
+    return (match[1] or match[2]) if match else ""
+
+
+def printable(address: object) -> str:
+    """The address, or only its scheme if the rest could hold a password or a token."""
+    return f"{scheme_of(address)}://..." if re.search(r"[@?;]", str(address)) else str(address)
+
+
 def is_remote(location: object) -> bool:
-    return str(location).startswith(SCHEME)
+    """True for Cloud Storage and false for a local path. Any other address is refused, or it would become a folder."""
+    scheme = scheme_of(location)
+    if scheme == "gs":
+        _bucket_and_name(str(location))
+    elif scheme:
+        raise AmberError(
+            f"{printable(location)} has the scheme {scheme!r}, which AMBER cannot use. "
+            "Give a local path or a gs:// address."
+        )
+    return bool(scheme)
+
+
+def local_path(location: str | Path, option: str) -> Path:
+    """The value of an option that takes no address at all."""
+    if scheme := scheme_of(location):
+        raise AmberError(f"{printable(location)} has the scheme {scheme!r}, but {option} takes only a local path.")
+    return Path(location)
 
 
 def listing(prefix: str, most: int | None = None) -> list[Stored]:
@@ -88,7 +118,18 @@ def write(uri: str, content: bytes, generation: int | None = None) -> bool:
 
 
 def _checksum(blob: Any) -> str:
-    return f"{blob.size} {blob.md5_hash or blob.crc32c}"  # a composed object has no MD5
+    """A composed object has no MD5, and with a customer-managed key a listing has no hash at all.
+
+    The generation then stands in, since it changes with every write.
+    """
+    return f"{blob.size} {blob.md5_hash or blob.crc32c or (blob.name, blob.generation)}"
+
+
+def _bucket_and_name(uri: str) -> tuple[str, str]:
+    parts = OBJECT.fullmatch(uri)
+    if parts is None:
+        raise AmberError(f"{printable(uri)} is not an address of the form gs://bucket/name.")
+    return parts[1], parts[2] or ""
 
 
 @cache
@@ -104,15 +145,13 @@ def _bucket(uri: str) -> Iterator[tuple[Any, str]]:
     from google.api_core import exceptions
     from google.auth.exceptions import GoogleAuthError
 
-    parts = re.fullmatch(r"gs://([a-z0-9][\w.-]*[a-z0-9])(?:/(.*))?", uri, re.DOTALL)
-    if parts is None:
-        raise AmberError(f"{uri} is not an address of the form gs://bucket/name.")
+    bucket, name = _bucket_and_name(uri)
     login = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS."
     try:
-        yield _client(os.environ.get("STORAGE_EMULATOR_HOST")).bucket(parts[1]), parts[2] or ""
+        yield _client(os.environ.get("STORAGE_EMULATOR_HOST")).bucket(bucket), name
     except exceptions.NotFound as error:
         raise AmberError(
-            f"Cloud Storage has no bucket {parts[1]!r}, or no longer has {uri}. Check the address."
+            f"Cloud Storage has no bucket {bucket!r}, or no longer has {uri}. Check the address."
         ) from error
     except exceptions.Forbidden as error:
         raise AmberError(f"These credentials may not use {uri}: {error.message}. Grant the account access.") from error

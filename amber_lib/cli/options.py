@@ -4,11 +4,11 @@ import errno
 import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from amber_lib import storage
 from amber_lib.errors import AmberError, did_you_mean
 from amber_lib.process import spare_the_collector
 from amber_lib.settings import Settings, Tracking, Validated
@@ -27,6 +27,8 @@ FIRST = (
     "weight_column",
 )
 
+LOCATIONS = ("data", "ranker", "final_model", "out", "store", "work")  # the values that may be a gs:// address
+ONLY_FLAGS = {"overwrite", "force", "dry_run"}  # they are about one command, so a config file cannot set them
 
 GO_ON = "The same command, without any --overwrite, goes on from the work that was saved."
 GROUP = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
@@ -89,7 +91,7 @@ def options_of(model: type[Validated], without: tuple[str, ...] = ()) -> Callabl
 
 def run_options(command: Command, without: tuple[str, ...] = ()) -> Command:
     """All that describes a run."""
-    config = click.option("--config", type=Path, metavar="FILE", help="YAML with any of these settings. Flags win.")
+    config = click.option("--config", metavar="FILE", help="YAML with any of these settings. Flags win.")
     return click.argument("data", required=False, metavar="DATA")(
         options_of(Settings, without)(config(options_of(Tracking)(command)))
     )
@@ -101,7 +103,30 @@ Model = TypeVar("Model", bound=Validated)
 def parse(model: type[Model], values: Mapping[str, Any]) -> Model:
     """The model, from those of `values` that are its fields and were given."""
     given = {name: value for name, value in values.items() if name in model.model_fields and value not in (None, ())}
-    return model.parse(given, {name: "DATA" if name == "data" else flag(name) for name in model.model_fields})
+    _check_locations(values)
+    parsed = model.parse(given, {name: "DATA" if name == "data" else flag(name) for name in model.model_fields})
+    if isinstance(parsed, Tracking):
+        _check_tracking(parsed)
+    return parsed
+
+
+def _check_locations(values: Mapping[str, Any]) -> None:
+    """Refuse an unknown scheme before any work, and before a pipeline is sent to a cluster."""
+    texts = {name: value for name, value in values.items() if isinstance(value, str)}
+    for name, text in texts.items():
+        if name in LOCATIONS or (name == "target" and text.endswith(".npy")):
+            storage.is_remote(text)
+        elif name == "feature_groups":
+            storage.local_path(text, flag(name))
+
+
+def _check_tracking(tracking: Tracking) -> None:
+    """MLflow takes seconds to load, so it is asked only about schemes other than the usual ones."""
+    server, artifacts = storage.scheme_of(tracking.uri), storage.scheme_of(tracking.artifact_location or "")
+    if server not in ("", "sqlite", "http", "https") or artifacts not in ("", "gs"):
+        from amber_lib.tracking.tracker import check_schemes
+
+        check_schemes(tracking)
 
 
 def parse_run(values: Mapping[str, Any]) -> tuple[Settings, Tracking, dict[str, Any]]:
@@ -114,11 +139,11 @@ def with_config(values: Mapping[str, Any]) -> dict[str, Any]:
     """The command's values, with the config file's where no flag was given."""
     merged = dict(values)
     if path := merged.pop("config"):
-        for key, value in read_yaml(path).items():
+        for key, value in read_yaml(storage.local_path(path, "--config")).items():
             name = key.replace("-", "_")
-            if name not in merged or name == "overwrite":
+            if name not in merged or name in ONLY_FLAGS:
                 raise AmberError(
-                    f"{path} sets {key!r}, which is not a setting. {did_you_mean(name, merged.keys() - {'overwrite'})}"
+                    f"{path} sets {key!r}, which is not a setting. {did_you_mean(name, merged.keys() - ONLY_FLAGS)}"
                 )
             if merged[name] in (None, ()) and value not in ("", "null", "~"):
                 merged[name] = value

@@ -3,7 +3,7 @@
 import copy
 import json
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,14 @@ import pandas as pd
 from filelock import FileLock
 from mlflow.entities import LoggedModelOutput, Metric, Param
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_registered_artifact_repositories
+from mlflow.tracking._tracking_service.utils import _tracking_store_registry
+from mlflow.utils.uri import get_uri_scheme
 
-from amber_lib import __version__
+from amber_lib import __version__, storage
 from amber_lib.artifacts import as_lines, read_json, replacing, require
 from amber_lib.data.dataset import read_description
-from amber_lib.errors import TrackingError, without_secrets
+from amber_lib.errors import AmberError, TrackingError, without_secrets
 from amber_lib.settings import Tracking
 from amber_lib.steps.ingest import SOURCE
 from amber_lib.steps.parts import HISTORY
@@ -25,6 +28,26 @@ from amber_lib.summary import headline
 from amber_lib.tracking.model import save_model
 
 PIPELINE_TAG, DATASET_TAG, FOLDER_TAG, ALIAS = "amber.pipeline_run", "amber.dataset", "amber.folder", "champion"
+
+
+def check_schemes(tracking: Tracking) -> None:
+    """Refuse an address whose scheme neither MLflow nor one of its installed plugins knows."""
+    _check_scheme(tracking.uri, "--tracking-uri", _tracking_store_registry._registry)
+    _check_scheme(tracking.artifact_location or "", "--artifact-location", get_registered_artifact_repositories())
+
+
+def _check_scheme(address: str, option: str, known: Collection[str]) -> None:
+    written = storage.scheme_of(address)
+    try:
+        # MLflow takes a scheme that it cannot parse, such as `my_store`, for a local folder.
+        is_known = not written or (get_uri_scheme(address) or written) in known
+    except (MlflowException, ValueError):
+        is_known = False
+    if not is_known:
+        raise AmberError(
+            f"{storage.printable(address)} has the scheme {written!r}, which MLflow cannot use for {option}. "
+            f"It knows {', '.join(sorted(filter(None, known)))}."
+        )
 
 
 class Tracker:
@@ -63,9 +86,10 @@ class Tracker:
         return self._run
 
     def close_pipeline(self, status: str) -> None:
-        """End the pipeline's run, if it got as far as to begin one."""
+        """End the pipeline's run, if it began one and no step has ended it."""
         with self._talking():
-            if run_id := self._tagged(PIPELINE_TAG, self._tracking.pipeline_run):
+            run_id = self._tagged(PIPELINE_TAG, self._tracking.pipeline_run)
+            if run_id and self._client.get_run(run_id).info.status == "RUNNING":
                 self._client.set_terminated(run_id, status)
 
     def log_outcome(self, outcome: Mapping[str, Any], metrics: Mapping[str, float]) -> None:
