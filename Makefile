@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/.installed
+INSTALLED := .venv/.installed
+# The tests parse the pipelines as these Kubeflow releases would. tests/kubeflow_schemas.py has the same list.
+SCHEMAS := .venv/kubeflow/2.15.0 .venv/kubeflow/2.17.3
+READY := $(INSTALLED) $(SCHEMAS)
 
 BASE ?= docker.io/library/python:3.12-slim-bookworm
 
@@ -35,7 +38,11 @@ lint: $(READY)
 lock:
 	uv pip compile setup.cfg --extra pipelines --extra gpu --extra dev --universal --fork-strategy fewest --python-version 3.11 --no-header --no-annotate -q -o constraints.txt
 
-$(READY): setup.cfg constraints.txt
+# Each release has a folder of its own, beside the installed one.
+$(SCHEMAS): .venv/kubeflow/%: | $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --target $@ kfp-pipeline-spec==$* kfp-kubernetes==$*
+
+$(INSTALLED): setup.cfg constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "AMBER needs Python 3.11 or later: make PYTHON=python3.12 ...")'
 	$(PYTHON) -m venv .venv
 	@echo "Installing the pinned dependencies. The first time takes a few minutes."

@@ -21,6 +21,7 @@ FUNCTIONS = (
     joins.gather_models,
     joins.save,
     joins.publish,
+    joins.fail_if_refused,
     joins.end_run,
     comparison.share_trials,
     comparison.trial,

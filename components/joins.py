@@ -60,7 +60,7 @@ def save(
     experiment: str = "amber",
     out: str = "",
 ) -> None:
-    """Write the run folder to `out` if there is one, and log whatever an MLflow outage left out."""
+    """Write the run folder to `out` if there is one, log what an MLflow outage left out, and end the run."""
     from amber_lib import pods
 
     artifacts = {"dataset": dataset, "ranker": ranker, "ranking": ranking, "model": model, "report": report}
@@ -75,23 +75,34 @@ def publish(
     model: Input[Model],
     tracking_uri: str,
     comparison: Output[Metrics],
+    outcome: Output[Artifact],
     experiment: str = "amber",
 ) -> str:
-    """Publish the new selection if it earns the change from the one in service. Returns what was done."""
-    from amber_lib.pods import pod
+    """Publish the new selection if it earns the change from the one in service. Returns what was done.
+
+    A refusal does not fail this task, which would be retried. Give `outcome` to `fail_if_refused`.
+    """
+    from amber_lib.pods import pod, report_outcome
     from amber_lib.reselection import publishing
 
     artifacts = {"dataset": dataset, "ranker": ranker, "ranking": ranking, "model": model}
     with pod(tracking_uri, experiment) as tracking:
-        outcome = publishing.publish({name: artifact.path for name, artifact in artifacts.items()}, tracking)
-    for name, value in outcome.metrics().items():
+        decided = publishing.publish({name: artifact.path for name, artifact in artifacts.items()}, tracking)
+    for name, value in decided.metrics().items():
         comparison.log_metric(name, value)
-    print(*outcome.lines(), sep="\n")
-    return " ".join(outcome.lines())
+    report_outcome(decided, outcome.path)
+    return " ".join(decided.lines())
+
+
+def fail_if_refused(outcome: Input[Artifact]) -> None:
+    """Fail with the reason if `ingest` or `publish` refused the new data. Give this task no retries."""
+    from amber_lib import pods
+
+    pods.fail_if_refused(outcome.path)
 
 
 def end_run(status: PipelineTaskFinalStatus, tracking_uri: str, pipeline_run: str, experiment: str = "amber") -> None:
-    """As an exit handler, give the MLflow run the pipeline's final state, even if a pod was killed."""
+    """As an exit handler, end an MLflow run that is still open, as it is after a pod was killed."""
     from amber_lib import pods
 
     with pods.pod(tracking_uri, experiment, pipeline_run) as tracking:

@@ -7,12 +7,14 @@ def ingest(
     settings: str,
     tracking_uri: str,
     dataset: Output[Dataset],
+    outcome: Output[Artifact],
     experiment: str = "amber",
     artifact_location: str = "",
     pipeline_run: str = "",
     store: str = "",
     out: str = "",
     on_cluster: bool = True,
+    force: bool = False,
 ) -> bool:
     """Read, split and normalise a table, and begin an MLflow run.
 
@@ -20,12 +22,14 @@ def ingest(
         settings: JSON with `data`, `target` and any other setting of `amber run`.
         tracking_uri: The MLflow server.
         dataset: Normalised train, validation and test Parquet.
+        outcome: Why a re-selection ends here, if it does, for `fail_if_refused`.
         experiment: The MLflow experiment.
         artifact_location: Where a new experiment keeps its artifacts.
         pipeline_run: The id by which `end_run` finds the MLflow run.
-        store: Makes this the start of a re-selection. The result is then false if there is nothing to do.
+        store: Makes this the start of a re-selection. The result is then false if the data is unchanged or refused.
         out: A run folder to check now, which `save` writes later.
         on_cluster: Refuse addresses that would die with the pod.
+        force: Let a re-selection publish what it would refuse.
     """
     from pathlib import Path
 
@@ -37,10 +41,9 @@ def ingest(
         if on_cluster:
             pods.check_for_cluster(tracking, store, out)
         Path(dataset.path).mkdir(parents=True, exist_ok=True)
-        outcome = pods.begin(parsed, dataset.path, tracking, store, out=out, overwrite=True)
-    if outcome:
-        print(*outcome.lines(), sep="\n")
-    return outcome is None
+        decided = pods.begin(parsed, dataset.path, tracking, store, out=out, force=force, overwrite=True)
+    pods.report_outcome(decided, outcome.path)
+    return decided is None
 
 
 def train_ranker(

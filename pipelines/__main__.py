@@ -1,6 +1,6 @@
 """`python -m pipelines`."""
 
-from pathlib import Path
+import sys
 from typing import Any
 
 import click
@@ -21,11 +21,14 @@ from amber_lib.data.sources import table_name
 from amber_lib.errors import AmberError
 from amber_lib.pods import check_for_cluster
 from amber_lib.settings import Settings
+from amber_lib.steps import REFUSED_STATUS
+from amber_lib.storage import local_path
 from pipelines import api
 from pipelines.cluster import Cluster
 from pipelines.kubeflow import Pipelines
 
 comparing = methods_option(help="Compare these methods, as `amber compare` does.")
+force_option = click.option("--force", is_flag=True, help="With --store, publish what would be refused.")
 name_option = click.option("--name", metavar="NAME", help="What the cluster calls it.  [default: amber-TABLE-TARGET]")
 cron_option = click.option("--cron", required=True, metavar="'M H D M W'", help="When to run, in five fields and UTC.")
 
@@ -37,10 +40,10 @@ def main() -> None:
 
 @main.command("compile")
 @options_of(Cluster)
-@click.option("--out", required=True, type=Path, metavar="DIR", help="Where to write the YAML.")
-def compile_(out: Path, **values: Any) -> None:
+@click.option("--out", required=True, metavar="DIR", help="Where to write the YAML.")
+def compile_(out: str, **values: Any) -> None:
     """Write the YAML of the pipelines and of each component."""
-    for path in Pipelines(parse(Cluster, values)).compile(out):
+    for path in Pipelines(parse(Cluster, values)).compile(local_path(out, "--out")):
         click.echo(f"Wrote {path}.")
 
 
@@ -49,16 +52,23 @@ def compile_(out: Path, **values: Any) -> None:
 @out_folder
 @overwrite_option
 @store_option()
+@force_option
 @comparing
 @click.option("--verbose", is_flag=True, help="Show the runner's and the steps' logs.")
 def local(**values: Any) -> None:
-    """Run the pipeline on this machine, with the options of `amber run`."""
+    """Run the pipeline on this machine, with the options of `amber run`.
+
+    The status is 3 if a re-selection refuses the new data.
+    """
     from amber_lib.cli.display import show_result
     from pipelines import local
 
     settings, tracking, values = parse_run(values)
     if _store(values):
-        click.echo("\n".join(local.reselect(settings, tracking, values["store"], values["verbose"])))
+        outcome = local.reselect(settings, tracking, values["store"], values["force"], values["verbose"])
+        click.echo("\n".join(outcome["lines"]))
+        if outcome["action"] == "refused":
+            sys.exit(REFUSED_STATUS)
     else:
         show_result(local.select(settings, tracking, values["out"], values["overwrite"], values["verbose"]))
 
@@ -67,6 +77,7 @@ def local(**values: Any) -> None:
 @run_options
 @click.option("--out", metavar="URI", help="A gs:// prefix for the run folder.  [default: only MLflow and Kubeflow]")
 @store_option()
+@force_option
 @comparing
 @options_of(Cluster)
 @options_of(api.Server)
@@ -87,7 +98,11 @@ def submit(**values: Any) -> None:
 def schedule(cron: str, **values: Any) -> None:
     """Run on Kubeflow on a schedule. A schedule of the same name is replaced."""
     created, replaced = api.schedule(*_request(values), cron)
-    click.echo(f"{'Replaced the schedule; it is now' if replaced else 'Created the schedule'} {created}.")
+    if replaced:
+        click.echo(f"Replaced the schedule; it is now {created}.")
+        click.echo(f"Disabled {', '.join(replaced)}. A run in progress goes on.")
+    else:
+        click.echo(f"Created the schedule {created}.")
 
 
 @main.command()
@@ -96,24 +111,23 @@ def schedule(cron: str, **values: Any) -> None:
 @click.option("--work", required=True, metavar="URI", help="A gs:// prefix for each run's step directories.")
 @click.option("--out", required=True, metavar="FILE", help="The DAG file to write.")
 @store_option()
-@options_of(Cluster)
+@options_of(Cluster, without=("retry_policy",))
 @options_of(api.Server, without=("host",))
 @name_option
 def airflow(cron: str, **values: Any) -> None:
     """Write an Airflow DAG that runs the steps as Kubernetes pods."""
     from pipelines.airflow import dag_source, write_dag
 
+    path = local_path(values["out"], "--out")
     settings, tracking, values = parse_run(values)
     check_for_cluster(tracking, values["work"], values["store"])
     cron, name, cluster = " ".join(api.check_cron(cron)), table_name(_name(settings, values)), parse(Cluster, values)
     pods = {"namespace": values["namespace"], "service_account_name": values["service_account"]}
-    write_dag(
-        Path(values["out"]), dag_source(name, cron, settings, tracking, cluster, values["work"], values["store"], pods)
-    )
+    write_dag(path, dag_source(name, cron, settings, tracking, cluster, values["work"], values["store"], pods))
     click.echo(f"Wrote {values['out']}.")
 
 
-def _request(values: dict[str, Any]) -> tuple[api.Server, Any, str, dict[str, str]]:
+def _request(values: dict[str, Any]) -> tuple[api.Server, Any, str, dict[str, Any]]:
     settings, tracking, values = parse_run(values)
     store, out = _store(values), values.get("out")
     check_for_cluster(tracking, store, out)
@@ -123,7 +137,7 @@ def _request(values: dict[str, Any]) -> tuple[api.Server, Any, str, dict[str, st
         "tracking_uri": tracking.uri,
         "experiment": tracking.experiment,
         "artifact_location": tracking.artifact_location or "",
-    } | ({"store": store} if store else {"out": out or ""})
+    } | ({"store": store, "force": values.get("force", False)} if store else {"out": out or ""})
     return parse(api.Server, values), pipelines.for_run(settings, store), _name(settings, values), parameters
 
 
@@ -132,6 +146,8 @@ def _store(values: dict[str, Any]) -> str | None:
         raise AmberError("A re-selection keeps its run folders in the --store. Leave out --out.")
     if values["store"] and values["methods"]:
         raise AmberError("A comparison publishes nothing. Give either --methods or --store.")
+    if values.get("force") and not values["store"]:
+        raise AmberError("--force is for a re-selection. Give a --store, or leave it out.")
     return values["store"]
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from amber_lib.artifacts import replacing
 from amber_lib.errors import AmberError
 from amber_lib.settings import Settings, Tracking
-from amber_lib.steps import PUBLISH, STEPS, UNCHANGED_STATUS
-from pipelines.cluster import KEY_FILE, KEY_FOLDER, Cluster
+from amber_lib.steps import PUBLISH, REFUSED_STATUS, STEPS, UNCHANGED_STATUS
+from pipelines.cluster import KEY_FILE, KEY_FOLDER, REQUIRE_GPU, Cluster
 
 TRAINING = ("train_ranker", "eliminate", "train_final")
 # A run's id may hold any text, so its folder and its MLflow tag use a safe spelling of it.
@@ -21,12 +21,32 @@ from datetime import UTC, datetime, timedelta
 from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
 from airflow.sdk import DAG, chain
 
+try:
+    from airflow.sdk.exceptions import AirflowFailException
+except ImportError:  # early releases of Airflow 3
+    from airflow.exceptions import AirflowFailException
+
 TASKS = {tasks}
+
+
+class AmberStep(KubernetesPodOperator):
+    """A pod that is not tried again when it refuses the new data, since the answer would be the same."""
+
+    def cleanup(self, pod, remote_pod, *args, **kwargs):
+        try:
+            super().cleanup(pod, remote_pod, *args, **kwargs)  # raises if the pod failed
+        except Exception as error:
+            for container in (remote_pod.status and remote_pod.status.container_statuses) or []:
+                ended = container.state and container.state.terminated
+                if container.name == self.base_container_name and ended and ended.exit_code == {refused}:
+                    raise AirflowFailException(ended.message or "AMBER refused the new data.") from error
+            raise
+
 
 with DAG(
     {name!r}, schedule={cron!r}, start_date=datetime(2025, 1, 1, tzinfo=UTC), catchup=False, max_active_runs=1
 ) as dag:
-    *steps, fail = (KubernetesPodOperator(retry_delay=timedelta(seconds=30), **task) for task in TASKS)
+    *steps, fail = (AmberStep(retry_delay=timedelta(seconds=30), **task) for task in TASKS)
     chain(*steps)
     steps >> fail
 '''
@@ -60,7 +80,8 @@ def dag_source(
     # It catches what a step cannot report itself, such as being killed for its memory.
     fail = _task("fail", [f"--pipeline-run={RUN}", *log], cluster, pod_settings)
     tasks.append(fail | {"retries": 0, "trigger_rule": "one_failed"})
-    return DAG.format(name=name, cron=cron, tasks=pprint.pformat(tasks, width=120, sort_dicts=False))
+    listed = pprint.pformat(tasks, width=120, sort_dicts=False)
+    return DAG.format(name=name, cron=cron, tasks=listed, refused=REFUSED_STATUS)
 
 
 def write_dag(path: Path, source: str) -> None:
@@ -86,6 +107,7 @@ def _task(step: str, words: list[str], cluster: Cluster, pod_settings: dict[str,
         spec["nodeSelector"] = cluster.node_labels
         if not cluster.cpu_only:
             container["resources"]["limits"][cluster.gpu_type] = "1"
+            container.setdefault("env", []).append({"name": REQUIRE_GPU, "value": "1"})
             spec["tolerations"] = [cluster.gpu_toleration]
     return {
         "task_id": step,
@@ -94,6 +116,7 @@ def _task(step: str, words: list[str], cluster: Cluster, pod_settings: dict[str,
         "arguments": words,
         "pod_template_dict": {"apiVersion": "v1", "kind": "Pod", "metadata": {}, "spec": spec},
         "startup_timeout_seconds": 1200,  # a GPU node may have to start first
+        "termination_message_policy": "FallbackToLogsOnError",  # a failed task's error then holds the step's last lines
         **{key: value for key, value in pod_settings.items() if value},
     }
 

@@ -17,6 +17,7 @@ from cronsim import CronSim, CronSimError
 
 from amber_lib.errors import AmberError, without_secrets
 from amber_lib.settings import Validated, option
+from amber_lib.storage import printable, scheme_of
 
 CRON_FIELD = r"[\d*/,-]*([a-z]{3}([,-][a-z]{3})*)?"
 
@@ -41,37 +42,51 @@ def check_cron(cron: str) -> list[str]:
     return fields
 
 
-def submit(server: Server, pipeline: Any, name: str, parameters: dict[str, str]) -> str:
+def submit(server: Server, pipeline: Any, name: str, parameters: dict[str, Any]) -> str:
     with _session(server, pipeline, name, parameters) as (client, request):
         return str(client.run_pipeline(**request).run_id)
 
 
-def schedule(server: Server, pipeline: Any, name: str, parameters: dict[str, str], cron: str) -> tuple[str, bool]:
-    """Return the schedule's id, and whether it replaced one.
+def schedule(server: Server, pipeline: Any, name: str, parameters: dict[str, Any], cron: str) -> tuple[str, list[str]]:
+    """Return the schedule's id, and the ids of those that it replaced.
 
     The API cannot change a schedule. The new one comes first, so that a failure leaves the old one running.
+    The old one is disabled, because deleting it would also delete a run that it has in progress.
     """
     six_fields = " ".join(["0", *check_cron(cron)])  # Kubeflow starts with seconds, and misreads five fields
     with _session(server, pipeline, name, parameters) as (client, request):
-        earlier, token = [], ""
-        while True:
-            page = client.list_recurring_runs(token, 100, experiment_id=request["experiment_id"])
-            earlier += [run.recurring_run_id for run in page.recurring_runs or [] if run.display_name == name]
-            if not (token := page.next_page_token):
-                break
+        earlier = _enabled_schedules(client, request["experiment_id"], name)
         created = client.create_recurring_run(
             **request, cron_expression=six_fields, max_concurrency="1", no_catchup=True
-        )
+        ).recurring_run_id
         for old in earlier:
-            client.delete_recurring_run(old)
-    return created.recurring_run_id, bool(earlier)
+            try:
+                client.disable_recurring_run(old)
+            except (kfp_server_api.ApiException, urllib3.exceptions.HTTPError, TimeoutError) as error:
+                raise AmberError(
+                    f"Created the schedule {created}, but could not disable {old}, so both will run. "
+                    "Give the same command again, or disable it in Kubeflow."
+                ) from error
+    return created, earlier
+
+
+def _enabled_schedules(client: kfp.Client, experiment_id: str, name: str) -> list[str]:
+    found: list[Any] = []
+    token = ""
+    while True:
+        page = client.list_recurring_runs(token, 100, experiment_id=experiment_id)
+        found += page.recurring_runs or []
+        if not (token := page.next_page_token):
+            return [run.recurring_run_id for run in found if run.display_name == name and run.status != "DISABLED"]
 
 
 @contextmanager
 def _session(
-    server: Server, pipeline: Any, name: str, parameters: dict[str, str]
+    server: Server, pipeline: Any, name: str, parameters: dict[str, Any]
 ) -> Iterator[tuple[kfp.Client, dict[str, Any]]]:
     """A client, and what a request for a run and one for a schedule share."""
+    if (scheme := scheme_of(server.host or "")) not in ("", "http", "https"):
+        raise AmberError(f"{printable(server.host)} has the scheme {scheme!r}, but --host takes http or https.")
     where = without_secrets(server.host or "the cluster of your kubeconfig")
     try:
         with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore", category=FutureWarning):

@@ -1,6 +1,6 @@
 """What the pods ask of a cluster, for Kubeflow and Airflow alike."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -10,6 +10,7 @@ from amber_lib.settings.values import as_list
 MLFLOW_SECRET_KEYS = ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
 KEY_FOLDER = "/var/secrets/google"
 KEY_FILE = f"{KEY_FOLDER}/key.json"
+REQUIRE_GPU = "AMBER_REQUIRE_GPU"  # where it is 1, a step that sees no GPU fails
 QUANTITY = r"^\d+(\.\d+)?(m|[KMGT]i?)?$"
 Pairs = Annotated[list[Annotated[str, Field(pattern=r"^[\w./-]+=[\w.-]*$")]], BeforeValidator(as_list)]
 
@@ -25,6 +26,11 @@ class Cluster(Validated):
     cpu: str = option("2", "N", "The cores that a step asks for.", pattern=QUANTITY)
     memory: str = option("8Gi", "SIZE", "The memory that a step asks for, and its limit.", pattern=QUANTITY)
     retries: int = option(2, "N", "How often a failed pod is tried again.", ge=0)
+    retry_policy: Literal["Always", "OnFailure", "OnError"] | None = option(
+        None,
+        "Always|OnFailure|OnError",
+        "Which failures are retried. Kubeflow before 2.18 rejects it.  [default: the cluster's]",
+    )
     secret: str = option("amber-mlflow", "NAME", "The Kubernetes secret with MLflow's credentials, if it exists.")
     gcp_secret: str | None = option(None, "NAME", "A Kubernetes secret with a key.json.  [default: Workload Identity]")
 

@@ -7,9 +7,11 @@ from kfp import compiler, dsl, kubernetes
 
 import components
 from amber_lib.settings import Settings
-from pipelines.cluster import KEY_FILE, KEY_FOLDER, MLFLOW_SECRET_KEYS, Cluster
+from pipelines.cluster import KEY_FILE, KEY_FOLDER, MLFLOW_SECRET_KEYS, REQUIRE_GPU, Cluster
 
 RUN_ID = dsl.PIPELINE_JOB_ID_PLACEHOLDER
+# Argo counts this from the start of the first try, and kills a retried pod when it is over. The default is an hour.
+RETRY_WINDOW = "30d"
 
 
 class Pipelines:
@@ -37,13 +39,22 @@ class Pipelines:
     def reselection(self) -> Any:
         @dsl.pipeline(name="amber-reselection", description="Select again, and publish if it earns the change.")
         def reselection(  # type: ignore[no-untyped-def]
-            settings: str, tracking_uri: str, store: str, experiment: str = "amber", artifact_location: str = ""
+            settings: str,
+            tracking_uri: str,
+            store: str,
+            experiment: str = "amber",
+            artifact_location: str = "",
+            force: bool = False,
         ):
             log: dict[str, Any] = {"tracking_uri": tracking_uri, "experiment": experiment}
             with self._ending(log):
-                ingest = self._ingest(settings=settings, store=store, artifact_location=artifact_location, **log)
+                ingest = self._ingest(
+                    settings=settings, store=store, force=force, artifact_location=artifact_location, **log
+                )
                 with dsl.If(ingest.outputs["Output"] == True, name="changed"):  # noqa: E712
-                    self._task("publish", **self._select_and_train(settings, ingest, log), **log)
+                    self._fail_if_refused(self._task("publish", **self._select_and_train(settings, ingest, log), **log))
+                with dsl.If(ingest.outputs["Output"] == False, name="unchanged-or-refused"):  # noqa: E712
+                    self._fail_if_refused(ingest)
 
         return reselection
 
@@ -84,6 +95,10 @@ class Pipelines:
     def _ingest(self, **arguments: Any) -> dsl.PipelineTask:
         return self._task("ingest", pipeline_run=RUN_ID, on_cluster=self._cluster is not None, **arguments)
 
+    def _fail_if_refused(self, step: dsl.PipelineTask) -> None:
+        """A task of its own, because Kubeflow's retries cannot tell a refusal from a crash."""
+        self._task("fail_if_refused", light=True, retry=False, outcome=step.outputs["outcome"])
+
     def _select_and_train(self, settings: str, ingest: dsl.PipelineTask, log: dict[str, Any]) -> dict[str, Any]:
         dataset = ingest.outputs["dataset"]
         given = {"dataset": dataset, **log}
@@ -100,15 +115,17 @@ class Pipelines:
         model = self._task("gather_models", parts=dsl.Collected(model), **given).outputs["model"]
         return {"dataset": dataset, "ranker": merged["ranker"], "ranking": merged["ranking"], "model": model}
 
-    def _task(self, component: str, *, gpu: bool = False, light: bool = False, **arguments: Any) -> dsl.PipelineTask:
+    def _task(
+        self, component: str, *, gpu: bool = False, light: bool = False, retry: bool = True, **arguments: Any
+    ) -> dsl.PipelineTask:
         # The cache keys on parameters, so it would answer new data behind an old address with old results.
         task, cluster = getattr(self._components, component)(**arguments).set_caching_options(False), self._cluster
         if cluster is None:
             return task
         cpu, memory = ("250m", "1Gi") if light else (cluster.cpu, cluster.memory)
         task.set_cpu_request(cpu).set_memory_request(memory).set_memory_limit(memory)
-        if cluster.retries:
-            task.set_retry(cluster.retries, "30s", policy="Always")  # the default skips a step that exits with an error
+        if retry and cluster.retries:
+            task.set_retry(cluster.retries, "30s", backoff_max_duration=RETRY_WINDOW, policy=cluster.retry_policy)
         kubernetes.use_secret_as_env(task, cluster.secret, {key: key for key in MLFLOW_SECRET_KEYS}, optional=True)
         if cluster.gcp_secret:
             kubernetes.use_secret_as_volume(task, cluster.gcp_secret, KEY_FOLDER)
@@ -116,6 +133,6 @@ class Pipelines:
         for key, value in cluster.node_labels.items() if gpu else ():
             kubernetes.add_node_selector(task, key, value)
         if gpu and not cluster.cpu_only:
-            task.set_accelerator_type(cluster.gpu_type).set_accelerator_limit(1)
+            task.set_accelerator_type(cluster.gpu_type).set_accelerator_limit(1).set_env_variable(REQUIRE_GPU, "1")
             kubernetes.add_toleration(task, **cluster.gpu_toleration)
         return task

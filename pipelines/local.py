@@ -12,10 +12,11 @@ from typing import Any
 
 from kfp import local
 
-from amber_lib.artifacts import MANIFEST
+from amber_lib.artifacts import MANIFEST, read_json
 from amber_lib.errors import AmberError
 from amber_lib.logbook import connect
 from amber_lib.mirror import Location
+from amber_lib.pods import OUTCOME
 from amber_lib.run import run_folder, save_run
 from amber_lib.settings import Settings, Tracking
 from amber_lib.trust import trusting
@@ -31,15 +32,13 @@ def select(settings: Settings, tracking: Tracking, out: Location | None, overwri
     return location
 
 
-def reselect(settings: Settings, tracking: Tracking, store: str, verbose: bool) -> list[str]:
-    """Return the lines that say what was done."""
-    log = _run(Pipelines(None).reselection(), settings, tracking, verbose, store=store)
-    return re.findall(
-        r"^\s*((?:Published|Kept|Skipped|Came|Went|Would|Note|Comparison|The held-out)\b.*)", log, re.MULTILINE
-    )
+def reselect(settings: Settings, tracking: Tracking, store: str, force: bool, verbose: bool) -> dict[str, Any]:
+    """Return the outcome: its `action`, and the `lines` that say what was done."""
+    return _run(Pipelines(None).reselection(), settings, tracking, verbose, store=store, force=force)
 
 
-def _run(pipeline: Any, settings: Settings, tracking: Tracking, verbose: bool, **arguments: str) -> str:
+def _run(pipeline: Any, settings: Settings, tracking: Tracking, verbose: bool, **arguments: Any) -> dict[str, Any]:
+    """Return a re-selection's outcome, also if it is a refusal and so failed the pipeline."""
     connect(tracking)
     arguments |= {"experiment": tracking.experiment, "artifact_location": tracking.artifact_location or ""}
     # In the environment, because the runner prints its parameters, and an address may hold a password.
@@ -53,9 +52,20 @@ def _run(pipeline: Any, settings: Settings, tracking: Tracking, verbose: bool, *
         try:
             pipeline(settings=settings.as_json(), tracking_uri="", **arguments)
         except RuntimeError as error:
-            mistake = re.search(r"\bError: (.*)", log.getvalue())
-            raise AmberError(mistake[1] if mistake else f"The pipeline failed:\n{log.getvalue()[-4000:]}") from error
-    return log.getvalue()
+            if _outcome(root).get("action") != "refused":
+                raise AmberError(_cause(log.getvalue())) from error
+        return _outcome(root)
+
+
+def _outcome(root: str) -> dict[str, Any]:
+    """What the step that ended a re-selection wrote. Empty if none did."""
+    written = (read_json(path) for path in Path(root).rglob(OUTCOME))
+    return next((outcome for outcome in written if outcome["action"]), {})
+
+
+def _cause(log: str) -> str:
+    mistake = re.search(r"\bError: (.*)", log)
+    return mistake[1] if mistake else f"The pipeline failed:\n{log[-4000:]}"
 
 
 @contextmanager

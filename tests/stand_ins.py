@@ -11,7 +11,8 @@ from urllib.parse import parse_qsl, quote, urlsplit
 import kfp_server_api
 import requests
 from google.protobuf import json_format
-from kfp.pipeline_spec import pipeline_spec_pb2
+
+from tests.kubeflow_schemas import OLDEST, parse_pipeline
 
 PAGE = 3
 
@@ -49,7 +50,10 @@ def standing_in(answer):
 
 
 def strict_storage(emulator):
-    """In front of the emulator: pages listings, obeys `ifGenerationMatch`, and refuses two buckets."""
+    """In front of the emulator: pages listings, obeys `ifGenerationMatch`, and refuses two buckets.
+
+    A listing has no hashes for the objects below `encrypted/`, as for those with a customer-managed key.
+    """
 
     def answer(method, url, headers, body):
         path, query = urlsplit(url).path, dict(parse_qsl(urlsplit(url).query))
@@ -66,6 +70,9 @@ def strict_storage(emulator):
                 sorted(reply.json().get("items", []), key=lambda item: item["name"]),
                 int(query.get("pageToken", 0)),
             )
+            for item in items:
+                if item["name"].startswith("encrypted/"):
+                    del item["md5Hash"], item["crc32c"]
             more = {"nextPageToken": str(start + PAGE)} if start + PAGE < len(items) else {}
             return 200, {}, {"items": items[start : start + PAGE], **more}
         kept = {name: value for name, value in reply.headers.items() if name.lower() != "content-length"}
@@ -90,9 +97,13 @@ def check_against(value, kind):
 
 
 class Kubeflow:
-    """Keeps what it is sent, and answers 400 to a request that the API description or the pipeline does not allow."""
+    """Keeps what it is sent, and answers 400 to a request that the API description or the pipeline does not allow.
+
+    It reads a pipeline with the schema of `release`, and cannot disable the schedules in `stuck`.
+    """
 
     def __init__(self):
+        self.release, self.stuck = OLDEST, set()
         self.kept, self.tokens = {"experiments": [], "runs": [], "recurringruns": []}, set()
 
     def __call__(self, method, url, headers, body):
@@ -114,10 +125,19 @@ class Kubeflow:
         if method == "DELETE":
             kept[:] = [item for item in kept if item[key] != wanted]
             return 200, {}, {}
+        if wanted.endswith(":disable"):
+            (item,) = (item for item in kept if item[key] == wanted.removesuffix(":disable"))
+            if item[key] in self.stuck:
+                return 500, {}, {"message": "Failed to disable the recurring run"}
+            item.update(mode="DISABLE", status="DISABLED")
+            return 200, {}, {}
         try:
             check_against(item := json.loads(body), kind)
             if resource != "experiments":
                 self._check_pipeline(item)
+            if resource == "recurringruns":
+                assert 1 <= int(item["max_concurrency"]) <= 10
+                item["status"] = {"ENABLE": "ENABLED", "DISABLE": "DISABLED"}[item["mode"]]
         except (AssertionError, KeyError, json_format.ParseError) as error:
             return 400, {}, {"message": repr(error)}
         kept.append(item | {key: str(uuid.uuid4())})
@@ -125,11 +145,9 @@ class Kubeflow:
 
     def _check_pipeline(self, item):
         assert item["experiment_id"] in [experiment["experiment_id"] for experiment in self.kept["experiments"]]
-        json_format.ParseDict(item["pipeline_spec"]["platform_spec"], pipeline_spec_pb2.PlatformSpec())
-        spec = json_format.ParseDict(item["pipeline_spec"]["pipeline_spec"], pipeline_spec_pb2.PipelineSpec())
-        inputs = spec.root.input_definitions.parameters
-        assert (
-            {name for name in inputs if not inputs[name].is_optional}
-            <= set(item["runtime_config"]["parameters"])
-            <= set(inputs)
-        )
+        pipeline, given = item["pipeline_spec"]["pipeline_spec"], item["runtime_config"]["parameters"]
+        parse_pipeline(self.release, pipeline, item["pipeline_spec"]["platform_spec"])
+        inputs = pipeline["root"]["inputDefinitions"]["parameters"]
+        assert {name for name in inputs if not inputs[name].get("isOptional")} <= set(given) <= set(inputs)
+        for name, value in given.items():
+            assert isinstance(value, {"STRING": str, "BOOLEAN": bool}[inputs[name]["parameterType"]]), name

@@ -19,6 +19,7 @@ from amber_lib.reselection.store import Store
 from amber_lib.settings import Settings
 from pipelines.__main__ import main
 from pipelines.api import check_cron
+from tests.kubeflow_schemas import INSTALLED
 from tests.stand_ins import Kubeflow, standing_in
 from tests.support import amber, drifting_table, free_port, history, simple_table, summary
 
@@ -40,7 +41,7 @@ def compiled(words="", name="selection"):
 
 
 @pytest.mark.parametrize("name", ["selection", "reselection"])
-def test_training_steps_ask_for_a_gpu_and_all_are_retried_and_never_cached(name, monkeypatch):
+def test_training_steps_ask_for_a_gpu_and_steps_are_retried_and_never_cached(name, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", "hunter2")
     steps = compiled("--node-selector pool=a100 --toleration gpu=yes --gcp-secret key --memory 3Gi", name)
     training = {"train-ranker", "eliminate", "merge-rankings", "train-final"}
@@ -49,12 +50,14 @@ def test_training_steps_ask_for_a_gpu_and_all_are_retried_and_never_cached(name,
         assert container["image"] == "amber:1"
         assert "pip install" not in json.dumps(container)
         assert not task["cachingOptions"].get("enableCache")
-        assert task["retryPolicy"]["maxRetryCount"] == 2
-        assert "ALWAYS" in task["retryPolicy"]["policy"]
+        if not step.startswith("fail-if-refused"):
+            assert task["retryPolicy"]["maxRetryCount"] == 2
+            assert int(task["retryPolicy"]["backoffMaxDuration"].removesuffix("s")) == 30 * 24 * 3600
         assert container["resources"]["resourceMemoryLimit"] in ("3Gi", "1Gi")
         assert pod["secretAsEnv"][0]["optional"]
         assert pod["secretAsVolume"][0]["secretName"] == "key"
         assert ("accelerator" in container["resources"]) == ("tolerations" in pod) == (step in training)
+        assert ({"name": "AMBER_REQUIRE_GPU", "value": "1"} in container["env"]) == (step in training)
     container, pod, _ = steps["eliminate"]
     assert (
         container["resources"]["accelerator"].items()
@@ -70,7 +73,16 @@ def test_training_steps_ask_for_a_gpu_and_all_are_retried_and_never_cached(name,
 
 
 def test_one_flag_suits_a_cpu_cluster():
-    assert not re.search("accelerator|tolerations", json.dumps(compiled("--cpu-only")))
+    assert not re.search("accelerator|tolerations|REQUIRE_GPU", json.dumps(compiled("--cpu-only")))
+
+
+def test_the_outcomes_of_ingest_and_publish_go_to_tasks_that_are_never_retried():
+    steps = compiled("--retry-policy Always", "reselection")
+    checks = [task for name, (_, _, task) in steps.items() if name.startswith("fail-if-refused")]
+    assert not any("retryPolicy" in task for task in checks)
+    after_publish, after_ingest = (task["inputs"]["artifacts"]["outcome"] for task in checks)
+    assert after_publish == {"taskOutputArtifact": {"producerTask": "publish", "outputArtifactKey": "outcome"}}
+    assert after_ingest == {"componentInputArtifact": "pipelinechannel--ingest-outcome"}
 
 
 def test_components_work_in_somebody_elses_pipeline():
@@ -96,7 +108,7 @@ def test_the_components_alone_give_the_commands_result_and_survive_an_outage(fin
     names = ("dataset", "ranker", "ranking", "model", "report", "page")
     dataset, ranker, ranking, model, report, page = (dsl.Artifact(uri=str(Path(name).resolve())) for name in names)
     settings = json.dumps({"data": str(data), "target": "churn", "split_column": "split", "keep": 4})
-    assert components.steps.ingest(settings, store, dataset, on_cluster=False)
+    assert components.steps.ingest(settings, store, dataset, dsl.Artifact(uri="outcome"), on_cluster=False)
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     down, metrics = f"http://127.0.0.1:{free_port()}", dsl.Metrics()
     components.steps.train_ranker(dataset, down, ranker)
@@ -112,7 +124,7 @@ def test_the_components_alone_give_the_commands_result_and_survive_an_outage(fin
 @pytest.mark.parametrize("uri", ["sqlite:///mlflow.db", "file:///tmp/mlruns", "mlruns", ""])
 def test_a_pod_refuses_a_store_that_would_die_with_it(uri, capsys):
     with pytest.raises(SystemExit):
-        components.steps.ingest('{"data": "t.csv", "target": "y"}', uri, dsl.Dataset(uri="dataset"))
+        components.steps.ingest('{"data": "t.csv", "target": "y"}', uri, dsl.Dataset(uri="dataset"), dsl.Artifact())
     assert "must be an MLflow server" in capsys.readouterr().err
 
 
@@ -163,7 +175,8 @@ def test_local_reselection_publishes_and_then_skips(bucket):
     again = pipelines(words).output
     assert "Skipped" in again
     assert "train-ranker" not in again
-    assert set(Store(f"{bucket.uri}/store").read()[0].selected) == {"x0", "x1"}
+    served = Store(f"{bucket.uri}/store").read()[0]
+    assert set(served.selected) == {"x0", "x1"}
 
 
 @pytest.fixture
@@ -186,13 +199,45 @@ def test_submit(kubeflow):
     assert "open-sesame" not in printed + json.dumps(run)
 
 
-def test_schedule_replaces_its_namesake_on_any_page(kubeflow):
+def test_only_a_new_server_takes_a_retry_policy(kubeflow):
+    words = f"submit {ON_CLUSTER} --host {kubeflow.host} --retry-policy Always"
+    assert "answered 400" in pipelines(words, status=2).output
+    kubeflow.release = INSTALLED
+    pipelines(words)
+    assert len(kubeflow.kept["runs"]) == 1
+
+
+def test_only_a_single_reselection_can_be_forced(kubeflow):
+    words = f"{ON_CLUSTER} --host {kubeflow.host} --store gs://data/store"
+    pipelines(f"submit {words}")
+    pipelines(f"submit {words} --force")
+    assert [run["runtime_config"]["parameters"]["force"] for run in kubeflow.kept["runs"]] == [False, True]
+    for command in ("schedule", "airflow"):
+        assert "No such option" in pipelines(f"{command} --force", status=2).output
+    Path("forced.yaml").write_text("force: true")
+    assert "not a setting" in pipelines(f"submit {words} --config forced.yaml", status=2).output
+
+
+def test_a_schedule_that_cannot_be_disabled_is_named_and_the_next_command_disables_both(kubeflow):
+    words = f"schedule {ON_CLUSTER} --host {kubeflow.host} --methods fisher --cron"
+    pipelines(words, "0 3 * * 1")
+    kubeflow.stuck = {first := kubeflow.kept["recurringruns"][0]["recurring_run_id"]}
+    assert f"could not disable {first}" in pipelines(words, "0 4 * * 1", status=2).output
+    kubeflow.stuck = set()
+    pipelines(words, "0 4 * * 1")
+    assert [run["status"] for run in kubeflow.kept["recurringruns"]] == ["DISABLED", "DISABLED", "ENABLED"]
+
+
+def test_schedule_disables_its_namesake_on_any_page(kubeflow):
     words = f"schedule {ON_CLUSTER} --host {kubeflow.host} --store gs://data/store --cron"
     kubeflow.kept["recurringruns"] += [{"recurring_run_id": str(i), "display_name": f"other-{i}"} for i in range(7)]
     assert "Created" in pipelines(words, "0 3 * * 1").output
-    assert "Replaced" in pipelines(words, "30 4 * * 7").output
-    *others, ours = kubeflow.kept["recurringruns"]
-    assert len(others) == 7
+    assert "Replaced" in pipelines(words, "0 4 * * 1").output
+    printed = pipelines(words, "30 4 * * 7").output
+    *others, first, second, ours = kubeflow.kept["recurringruns"]
+    assert [run.get("status") for run in others] == [None] * 7
+    assert [run["status"] for run in (first, second, ours)] == ["DISABLED", "DISABLED", "ENABLED"]
+    assert [run["recurring_run_id"] in printed for run in (first, second, ours)] == [False, True, True]
     assert ours["trigger"] == {"cron_schedule": {"cron": "0 30 4 * * 0"}}
     assert (ours["mode"], int(ours["max_concurrency"]), ours["no_catchup"]) == ("ENABLE", 1, True)
     assert ours["pipeline_spec"]["pipeline_spec"]["pipelineInfo"]["name"] == "amber-reselection"
@@ -214,6 +259,8 @@ def test_weekdays(given, sent):
         ("--store here", "would die with its pod"),
         ("--node-selector nolabel", "for --node-selector"),
         ("--memory lots", "for --memory"),
+        ("--force", "--force is for a re-selection"),
+        ("--out s3://runs/1", "scheme 's3'"),
     ],
 )
 def test_refusals_send_nothing(kubeflow, words, message):

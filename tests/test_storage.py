@@ -37,6 +37,16 @@ def test_a_file_a_prefix_and_a_glob_over_several_pages(bucket):
     assert fingerprint(f"{bucket.uri}/t") != before
 
 
+def test_changed_data_of_equal_size_is_noticed_though_the_listing_has_no_hashes(bucket):
+    blob, uri = bucket.blob("encrypted/t.csv"), f"{bucket.uri}/encrypted/t.csv"
+    blob.upload_from_string("x,y\n1,0\n")
+    assert [(found.md5_hash, found.crc32c) for found in bucket.list_blobs()] == [(None, None)]
+    before = fingerprint(uri)
+    assert fingerprint(uri) == before
+    blob.upload_from_string("x,y\n2,1\n")
+    assert fingerprint(uri) != before
+
+
 def test_a_run_folder_in_a_bucket(bucket):
     bucket.blob("t.csv").upload_from_string(TABLE.to_csv(index=False))
     bucket.blob("mine/notes.txt").upload_from_string("mine")
