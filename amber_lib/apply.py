@@ -1,94 +1,142 @@
-"""The selected columns of new data, with predictions if wanted, written batch by batch."""
+"""The selected columns of new data, with predictions if wanted: one row out for each row in."""
 
-import io
-import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from amber_lib import storage
-from amber_lib.artifacts import find_manifest, read_json, replacing, require
+from amber_lib.artifacts import MANIFEST, find_manifest, read_json, replacing, require
 from amber_lib.data import files
 from amber_lib.data.dataset import read_description
-from amber_lib.data.sources import PARQUET, find_files
-from amber_lib.data.table import Table
+from amber_lib.data.new_data import NewData, Schema
+from amber_lib.data.sources import find_files
+from amber_lib.data.table import Names
+from amber_lib.data.writers import Batch, check_format, write_batches
 from amber_lib.errors import AmberError
 from amber_lib.mirror import mirrored
-from amber_lib.predictor import Predictor, Schema
-from amber_lib.reselection.store import Store
+from amber_lib.predictor import Predictor, check_options
+from amber_lib.reselection.store import CHECKS, VERSIONS, Store
 from amber_lib.settings import Reading
+from amber_lib.steps import STEPS
 from amber_lib.steps.ingest import SOURCE, read_settings
+from amber_lib.summary import COMPARISON, TRIALS
 
-SEPARATORS = {".csv": ",", ".tsv": "\t"}
-FORMULA = r"(?s)^\s*[=@]|^\s*[+-](?![\d.,]+([eE][+-]?\d+)?\s*$|[\s+-]*$)"
-CODE = r"\s*(0\d+|\d{16,})\s*"  # would change as a float
+# The names in a run folder or a store under which AMBER keeps tables.
+RESERVED = (*(step.output for step in STEPS.values()), TRIALS, COMPARISON, VERSIONS, CHECKS)
 
 
-def apply(run: str, data: str, out: str, reading: Reading, *, predict: bool = False, overwrite: bool = False) -> int:
-    """Write `out`, whole or not at all, and return the number of rows. `run` is a run folder or a store."""
+@dataclass(frozen=True)
+class Request:
+    """What to write beside the selected columns. `force` accepts data that differs severely from the training rows."""
+
+    predict: bool = False
+    probabilities: bool = False
+    threshold: float | None = None
+    carry: Sequence[str] = ()
+    force: bool = False
+
+    @property
+    def needs_model(self) -> bool:
+        return self.predict or self.probabilities or self.threshold is not None
+
+
+@dataclass(frozen=True)
+class Applied:
+    """The number of rows written, and notes for the user."""
+
+    rows: int
+    notes: list[str]
+
+
+def apply(run: str, data: str, out: str, reading: Reading, request: Request, *, overwrite: bool = False) -> Applied:
+    """Write `out`, whole or not at all. `run` is a run folder or a store."""
     store = Store(run)
+    _check_output(out, store.location, data, overwrite)
     current, _ = store.read()
     with (
         mirrored(store.address(current.folder) if current else run) as mirror,
         tempfile.TemporaryDirectory() as scratch,
     ):
         if not storage.is_remote(out):
-            return _apply(mirror.path, data, Path(out), reading, predict, overwrite)
-        if any(stored.uri == out for stored in storage.listing(out, most=1)) and (out == data or not overwrite):
-            raise AmberError(f"{out} exists. Choose another --out or, unless it is the data, add --overwrite.")
-        rows = _apply(mirror.path, data, draft := Path(scratch, Path(out).name), reading, predict, overwrite)
+            return _apply(mirror.path, data, Path(out), reading, request)
+        applied = _apply(mirror.path, data, draft := Path(scratch, Path(out).name), reading, request)
         storage.upload(draft, out)
-        return rows
+        return applied
 
 
-def _apply(run: Path, data: str, out: Path, reading: Reading, predict: bool, overwrite: bool) -> int:
+def _apply(run: Path, data: str, out: Path, reading: Reading, request: Request) -> Applied:
     key = require(run / "dataset", "ingest").run
     require(run / "ranking", "eliminate", key)
-    _check_output(out, data, overwrite)
     description = read_description(run / "dataset")
-    encoding = description.encoding.only(read_json(run / "ranking" / "selection.json")["selected"])
-    schema = Schema(target=description.target, encoding=encoding, spelling=description.spelling)
-    if predict and find_manifest(run / "model") is None:
-        raise AmberError(f"{run} has no final model to predict with. Make one with `amber run`.")
+    schema = Schema.of(description, read_json(run / "ranking" / "selection.json")["selected"])
+    if request.needs_model:
+        if find_manifest(run / "model") is None:
+            raise AmberError(f"{run} has no final model to predict with. Make one with `amber run`.")
+        require(run / "model", "train_final", key)
+        check_options(schema.target, probabilities=request.probabilities, threshold=request.threshold)
 
-    if "no_header" not in reading.model_fields_set:
-        reading = reading.model_copy(update={"no_header": read_settings(run / "dataset").no_header})
-    batches = files.read_batches(data, reading)
-    if reading.no_header and not find_files(data)[0].is_parquet:
-        batches = _named_as(batches, read_json(run / "dataset" / SOURCE)["columns"], description.target.name)
+    batches = _read(data, reading, run / "dataset", description.target.name)
     first = next(batches)
     schema.pick(first)  # a missing column is refused before TensorFlow loads
-    predictor = Predictor(run / "model") if predict and require(run / "model", "train_final", key) else None
-    typed = out.suffix.lower() in PARQUET
-    frames = _results(chain([first], batches), schema, reading, predictor, typed)
+    names = Names(first.columns)
+    carried = list(dict.fromkeys(names.find(name, "to carry") for name in request.carry))
+    predictor = Predictor(run / "model") if request.needs_model else None
+    new_data = NewData(schema, reading)
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as draft:
-        return _write_parquet(frames, draft) if typed else _write_text(frames, draft)
+        rows = write_batches(_results(chain([first], batches), schema, new_data, carried, predictor, request), draft)
+        notes = new_data.check(force=request.force, override="add --force")
+    if request.threshold is not None:
+        label = schema.target.classes[1]
+        notes.append(f"The prediction is {label!r} where its probability is at least {request.threshold:g}.")
+    return Applied(rows, notes)
 
 
-def _check_output(out: Path, data: str, overwrite: bool) -> None:
-    if out.suffix.lower() not in PARQUET and _separator(out) is None:
-        raise AmberError(f"Cannot tell the format of {out}. End its name in .parquet, .csv, .tsv or .csv.gz.")
-    if out.exists() and (
-        out.is_dir() or any(not file.stored and out.samefile(file.address) for file in find_files(data))
-    ):
-        raise AmberError(f"{out} is a folder, or the data itself. Choose another --out.")
-    if out.exists() and not overwrite:
-        raise AmberError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
+def _results(
+    frames: Iterable[pd.DataFrame],
+    schema: Schema,
+    new_data: NewData,
+    carried: list[str],
+    predictor: Predictor | None,
+    request: Request,
+) -> Iterator[Batch]:
+    """For each frame: the carried columns, the other selected ones, and the predictions."""
+    for frame in frames:
+        frame = frame.reset_index(drop=True)
+        picked = schema.pick(frame)
+        table = new_data.parse(picked)
+        picked = picked.drop(columns=carried, errors="ignore")
+        for name, dtype in picked.dtypes.items():
+            if isinstance(dtype, pd.StringDtype):
+                picked[name] = picked[name].str.strip()
+        parts = [frame[carried], picked]
+        if predictor:
+            predicted = predictor.predict(table, probabilities=request.probabilities, threshold=request.threshold)
+            taken = {*carried, *picked.columns}
+            parts.append(predicted.set_axis([_unused(name, taken) for name in predicted.columns], axis=1))
+        parsed = [name for name in picked.columns if schema.encoding.kinds[name] in ("number", "date")]
+        yield Batch(pd.concat(parts, axis=1), table, parsed)
 
 
-def _separator(path: Path) -> str | None:
-    return SEPARATORS.get(Path(path.name.removesuffix(".gz")).suffix.lower())
+def _unused(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
 
 
-def _named_as(batches: Iterator[pd.DataFrame], columns: list[str], target: str) -> Iterator[pd.DataFrame]:
-    """A file without a header has the columns of the run's table, or all but the target."""
+def _read(data: str, reading: Reading, dataset: Path, target: str) -> Iterator[pd.DataFrame]:
+    """Every row of the data. A file without a header has the columns of the run's table, or all but the target."""
+    if "no_header" not in reading.model_fields_set:
+        reading = reading.model_copy(update={"no_header": read_settings(dataset).no_header})
+    batches = files.read_batches(data, reading, every_row=True)
+    if not reading.no_header or find_files(data)[0].is_parquet:
+        yield from batches
+        return
+    columns = read_json(dataset / SOURCE)["columns"]
     for batch in batches:
         names = columns if batch.shape[1] == len(columns) else [name for name in columns if name != target]
         if batch.shape[1] != len(names):
@@ -99,62 +147,23 @@ def _named_as(batches: Iterator[pd.DataFrame], columns: list[str], target: str) 
         yield batch.set_axis(names, axis=1)
 
 
-def _results(
-    batches: Iterable[pd.DataFrame], schema: Schema, reading: Reading, predictor: Predictor | None, typed: bool
-) -> Iterator[pd.DataFrame]:
-    spelling, as_text = schema.spelling, None
-    for batch in batches:
-        frame = schema.pick(batch)
-        table = schema.parse(frame, reading, spelling)
-        spelling = table.spelling
-        text = [name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.StringDtype)]
-        if as_text is None:
-            as_text = {name for name in text if not typed or frame[name].str.fullmatch(CODE).any()}
-        for name in text:
-            frame[name] = frame[name].str.strip() if name in as_text else _typed(table, name, frame[name])
-        if predictor:
-            name = "prediction"
-            while name in frame.columns:
-                name += "_"
-            frame = frame.join(pd.Series(predictor.predict_table(table), frame.index, name=name))
-        yield frame
-
-
-def _typed(table: Table, name: str, text: pd.Series) -> pd.Series | np.ndarray:
-    kind, values = table.columns[table.position[name]].kind, table.column(table.position[name])
-    if kind == "date":
-        return pd.Series(pd.to_datetime(np.round(values * 1e6), unit="us").as_unit("us"), text.index)
-    return values if kind == "number" else text.str.strip()
-
-
-def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> int:
-    tables = (pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata() for frame in frames)
-    first, rows = next(tables), 0
-    with pq.ParquetWriter(path, first.schema) as writer:
-        for table in chain([first], tables):
-            try:
-                writer.write_table(table.cast(first.schema))
-            except pa.ArrowException as error:
-                raise AmberError(f"The data's files differ in a column's type: {error}. Write a .csv file.") from error
-            rows += len(table)
-    return rows
-
-
-def _write_text(frames: Iterator[pd.DataFrame], path: Path) -> int:
-    rows = 0
-    with io.TextIOWrapper(pa.output_stream(path), "utf-8", newline="") as file:
-        for frame in frames:
-            for name, dtype in frame.dtypes.items():
-                if dtype.kind == "O":
-                    frame[name] = _as_text(frame[name].astype("str"))
-            header = rows == 0 and _as_text(pd.Series(frame.columns, dtype="str")).tolist()
-            frame.to_csv(file, sep=_separator(path), header=header, index=False)
-            rows += len(frame)
-    return rows
-
-
-def _as_text(cells: pd.Series) -> pd.Series:
-    """A spreadsheet would run `=1+1`, but shows `'=1+1` as text."""
-    suspects = cells[cells.str.contains(r"^\s*[=@+-]")]
-    formulas = suspects.index[[bool(re.match(FORMULA, cell)) for cell in suspects]]
-    return cells.mask(cells.index.isin(formulas), "'" + cells) if len(formulas) else cells
+def _check_output(out: str, run: str, data: str, overwrite: bool) -> None:
+    """Refuse an `out` that is the data or belongs to a run or a store; and, without `overwrite`, any that exists."""
+    remote = storage.is_remote(out)
+    check_format(Path(out))
+    if remote:
+        address = out
+        exists = any(stored.uri == out for stored in storage.listing(out, most=1))
+        is_data = exists and any(file.address == out for file in find_files(data))
+        in_a_step = storage.read(f"{out.rpartition('/')[0]}/{MANIFEST}")[0] is not None
+    else:
+        path = Path(out).resolve()
+        address, exists = str(path), path.exists()
+        is_data = exists and any(not file.stored and path.samefile(file.address) for file in find_files(data))
+        in_a_step = find_manifest(path.parent) is not None
+    if in_a_step or any(f"{address}/".startswith(f"{run}/{name}/") for name in RESERVED):
+        raise AmberError(f"{out} is among the files of a run or a store, which AMBER needs. Choose another --out.")
+    if is_data or (not remote and Path(out).is_dir()):
+        raise AmberError(f"{out} is a folder, or the data itself. Choose another --out.")
+    if exists and not overwrite:
+        raise AmberError(f"{out} exists. Choose another --out, or replace it with --overwrite.")

@@ -9,6 +9,10 @@ class AmberError(ValueError):
     """A mistake in the input or the settings. The message names the cause and the fix."""
 
 
+class UnusableData(AmberError):
+    """The table is cut off, or has too little to learn from. A re-selection refuses it as bad data."""
+
+
 class TrackingError(AmberError):
     """MLflow could not be reached, or refused a request."""
 

@@ -26,11 +26,13 @@ def connect(tracking: Tracking) -> "Tracker":
 
 
 class Logbook:
-    """The MLflow run of a dataset, whose manifest holds the run's id."""
+    """The MLflow run of a dataset, whose manifest holds the run's id. Without `tracking`, nothing is logged."""
 
-    def __init__(self, tracking: Tracking, dataset: Path, *, starting: bool) -> None:
+    def __init__(self, tracking: Tracking | None, dataset: Path, *, starting: bool) -> None:
         manifest, settings = require(dataset, "ingest"), read_settings(dataset)
         self._tracker: Tracker | None = None
+        if tracking is None:
+            return
         try:
             tracker = connect(tracking)
             run_id = tracker.open(

@@ -1,52 +1,20 @@
-"""A final model that takes the user's raw columns."""
+"""A final model that takes the user's raw columns. Logged MLflow models name this module."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
 from amber_lib.artifacts import read_json
-from amber_lib.data.encoding import Encoding
-from amber_lib.data.table import OPEN, Names, Table, check_unique, parse_table
+from amber_lib.data.new_data import Schema
+from amber_lib.data.table import Table
 from amber_lib.data.target import Target
-from amber_lib.errors import AmberError, listed
-from amber_lib.settings import Spelling
+from amber_lib.errors import AmberError
+from amber_lib.task import Classification
 
 MODEL, SCHEMA = "model", "schema.json"
-
-
-class Schema(BaseModel):
-    """How to read the selected columns of new data, and how to spell a prediction."""
-
-    target: Target
-    encoding: Encoding
-    spelling: Spelling
-
-    def pick(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The selected columns, best first, matched by name."""
-        names = Names(frame.columns.astype(str))
-        found = {column: names.get(column) for column in self.encoding.kinds}
-        if missing := [column for column, name in found.items() if name is None]:
-            raise AmberError(f"The data lacks the selected columns {listed(missing, 30)}. Add them.")
-        check_unique(name for name in frame.columns if name in found)
-        return frame.rename(columns=str)[list(found.values())].set_axis(list(found), axis=1)
-
-    def parse(self, picked: pd.DataFrame, spelling: Spelling = OPEN, usual: Spelling | None = None) -> Table:
-        table = parse_table(picked, spelling, self.encoding.kinds, usual or self.spelling)
-        _refuse_text(table, (j for j, column in enumerate(table.columns) if len(column.strays) > 1))
-        return table
-
-
-def _refuse_text(table: Table, suspects: Iterable[int]) -> None:
-    for j in suspects:
-        column = table.columns[j]
-        if len(table) >= 10 and np.isnan(table.column(j)).all():
-            raise AmberError(
-                f"Column {column.name!r} should hold {column.kind}s, but holds {listed(column.strays, 3)}."
-            )
+PREDICTION = "prediction"
 
 
 class Predictor:
@@ -58,20 +26,42 @@ class Predictor:
         self.schema = Schema.model_validate(read_json(directory / SCHEMA))
         self._model = stored.load(directory, MODEL, self.schema.target.task.n_outputs)
 
-    def predict(self, frame: pd.DataFrame) -> np.ndarray:
-        """A label, or a value in the target's units, for each row. Other columns than the selected ones are ignored."""
-        if not isinstance(frame, pd.DataFrame):
-            frame = pd.DataFrame(
-                frame, columns=None if isinstance(frame, dict | list) else list(self.schema.encoding.kinds)
-            )
-        return self.predict_table(self.schema.parse(self.schema.pick(frame)))
-
-    def predict_table(self, table: Table) -> np.ndarray:
+    def outputs(self, table: Table) -> np.ndarray:
+        """Logits or the standardised target, with shape (rows, outputs), for a table that `NewData` parsed."""
         encoding = self.schema.encoding
-        x = encoding.source(table)(np.arange(len(table)), np.arange(len(encoding.inputs)))
-        return self.schema.target.decode(self._model.predict(x))
+        return self._model.predict(encoding.source(table)(np.arange(len(table)), np.arange(len(encoding.inputs))))
+
+    def predict(self, table: Table, *, probabilities: bool = False, threshold: float | None = None) -> pd.DataFrame:
+        """The column `prediction`, in the user's labels or units, and if wanted `probability_LABEL` for each class.
+
+        With a `threshold`, the second of two classes is predicted where its probability is at least that.
+        """
+        target, outputs = self.schema.target, self.outputs(table)
+        check_options(target, probabilities=probabilities, threshold=threshold)
+        columns = {PREDICTION: target.decode(outputs)}
+        if probabilities or threshold is not None:
+            shares = Classification(len(target.classes)).probabilities(outputs)
+        if threshold is not None:
+            columns[PREDICTION] = pd.Series(target.classes).to_numpy()[(shares[:, 1] >= threshold).astype(int)]
+        if probabilities:
+            columns |= {f"probability_{label}": share for label, share in zip(target.classes, shares.T, strict=True)}
+        return pd.DataFrame(columns)
+
+
+def check_options(target: Target, *, probabilities: bool, threshold: float | None) -> None:
+    """Refuse the options of `Predictor.predict` that do not fit the target."""
+    if target.task_name == "regression" and (probabilities or threshold is not None):
+        raise AmberError(f"The target {target.name!r} is a quantity, so it has no probabilities and no threshold.")
+    if threshold is not None and len(target.classes) != 2:
+        raise AmberError(
+            f"A threshold needs two classes, and {target.name!r} has {len(target.classes)}. Ask for probabilities."
+        )
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise AmberError(f"The threshold is a probability, from 0 to 1, and {threshold:g} is not.")
 
 
 def _load_pyfunc(path: str) -> Any:
     """What `mlflow.pyfunc.load_model` calls."""
-    return Predictor(Path(path))
+    from amber_lib.pyfunc import PyfuncModel
+
+    return PyfuncModel(Predictor(Path(path)))

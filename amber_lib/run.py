@@ -46,15 +46,14 @@ def run(
     until: str = "evaluate",
     overwrite: bool = False,
     watch: Watch = unwatched,
-    finish: bool = True,
 ) -> Location:
-    """Run the steps up to `until`, and return the run folder. Without `finish`, the MLflow run stays open.
+    """Run the steps up to `until`, and return the run folder.
 
     Steps that the folder already holds for the same data and settings are not repeated, unless `overwrite` is set.
     """
     with (
         ingested_folder(settings, tracking, out, overwrite, watch) as (location, mirror, logbook),
-        logbook.running(last=finish),
+        logbook.running(),
     ):
         folder = mirror.path
         key = require(folder / "dataset", "ingest").run
@@ -91,11 +90,17 @@ def ingested_folder(
 
 
 def run_ingest(
-    settings: Settings, out: Location, tracking: Tracking, *, overwrite: bool = False, watch: Watch = unwatched
+    settings: Settings,
+    out: Location,
+    tracking: Tracking | None,
+    *,
+    overwrite: bool = False,
+    watch: Watch = unwatched,
+    data_hash: str | None = None,
 ) -> None:
     """Run the first step alone, and begin the MLflow run that the others log to."""
     with mirrored(out) as mirror:
-        _execute(STEPS["ingest"], [settings], mirror.path, watch, overwrite=overwrite)
+        _execute(STEPS["ingest"], [settings], mirror.path, watch, overwrite=overwrite, data_hash=data_hash)
         logbook = Logbook(tracking, mirror.path, starting=True)
         with logbook.running(last=False):
             mirror.push()
@@ -106,7 +111,7 @@ def run_step(
     name: str,
     inputs: Sequence[Location],
     out: Location,
-    tracking: Tracking,
+    tracking: Tracking | None,
     *,
     watch: Watch = unwatched,
     checkpoints: Location | None = None,

@@ -55,7 +55,12 @@ def constant_outputs(task: Task, train_y: np.ndarray, train_weight: np.ndarray, 
     return np.full((n_rows, 1), np.average(train_y, weights=train_weight))
 
 
+def skill_name(bounds: dict[str, list[float]]) -> str:
+    """Of the scores that have an interval, the best one that sees a rare class."""
+    return next(name for name in ("roc_auc", "balanced_accuracy", "r2") if name in bounds)
+
+
 def at_chance(bounds: dict[str, list[float]], constant: dict[str, float]) -> bool:
-    """Whether the model fails to beat a constant answer, on the best measure that sees a rare class."""
-    name = next(name for name in ("roc_auc", "balanced_accuracy", "r2") if name in bounds)
+    """Whether the model fails to beat a constant answer."""
+    name = skill_name(bounds)
     return bool(bounds[name][0] <= constant[name] + 1e-9)

@@ -1,5 +1,6 @@
 """The `amber` command. Each subcommand imports what it needs, so that help and mistakes answer at once."""
 
+import dataclasses
 import os
 import socket
 import sys
@@ -23,7 +24,7 @@ from amber_lib.cli.options import (
     store_option,
     with_config,
 )
-from amber_lib.cli.steps import step
+from amber_lib.cli.steps import force_option, show_outcome, step
 from amber_lib.errors import AmberError, without_secrets
 from amber_lib.settings import Reading, Settings, Tracking
 
@@ -108,37 +109,69 @@ def compare(**values: Any) -> None:
 @click.argument("data")
 @click.option("--out", required=True, metavar="FILE", help="A .parquet, .csv, .tsv or .csv.gz file.")
 @click.option("--predict", is_flag=True, help="Add the final model's predictions, as the column `prediction`.")
+@click.option("--probabilities", is_flag=True, help="Also add `probability_LABEL` for each class.")
+@click.option(
+    "--threshold", type=float, metavar="P", help="Predict the second of two classes from this probability up."
+)
+@click.option(
+    "--carry", multiple=True, metavar="COL", help="Pass this column through, such as an identifier. Repeatable."
+)
+@click.option("--force", is_flag=True, help="Use DATA even if a selected column is largely missing or unknown.")
 @overwrite_option
 @click.option("--no-header/--header", default=None, help="Whether DATA lacks a header row.  [default: as in the run]")
 @options_of(Reading, without=("no_header",))
-def apply(folder: str, data: str, out: str, predict: bool, overwrite: bool, **values: Any) -> None:
+def apply(folder: str, data: str, out: str, overwrite: bool, **values: Any) -> None:
     """Write the selected columns of new data.
 
-    RUN is a run folder or a store. Columns are matched by name, and DATA may be larger than memory.
-    """
-    from amber_lib.apply import apply
+    RUN is a run folder or a store. Columns are matched by name and checked against the training data.
+    Each row of DATA gives one row, in order, and DATA may be larger than memory.
 
-    rows = apply(folder, data, out, parse(Reading, values), predict=predict, overwrite=overwrite)
-    click.echo(f"Wrote {rows:,} rows to {out}.")
+    \b
+    amber apply run new.csv --out scored.csv --predict --probabilities --carry customer
+    """
+    from amber_lib.apply import Request, apply
+
+    request = Request(**{field.name: values[field.name] for field in dataclasses.fields(Request)})
+    applied = apply(folder, data, out, parse(Reading, values), request, overwrite=overwrite)
+    for note in applied.notes:
+        click.echo(f"Note: {note}", err=True)
+    click.echo(f"Wrote {applied.rows:,} rows to {out}.")
 
 
 @main.command()
 @run_options
 @store_option(required=True)
+@force_option
+@click.option("--dry-run", is_flag=True, help="Decide, but write nothing to the store or to MLflow.")
 def reselect(**values: Any) -> None:
     """Select again, and publish the result if it earns the change.
 
     Unchanged data and settings end the run at once, so it suits cron. STORE/current.json says what is in service.
+    The status is 3 if the new data is refused as bad.
     """
+    # A config file sets neither, since it would do so for every run to come.
+    force, dry_run = values.pop("force"), values.pop("dry_run")
     settings, tracking, values = parse_run(values)
 
     from amber_lib.cli.display import progress_bars
     from amber_lib.reselection.publishing import reselect
     from amber_lib.reselection.store import Store
 
+    store = Store(values["store"])
     with progress_bars() as watch:
-        outcome = reselect(settings, Store(values["store"]), tracking, watch)
-    click.echo("\n".join(outcome.lines()))
+        outcome = reselect(settings, store, None if dry_run else tracking, force=force, watch=watch)
+    show_outcome(outcome)
+
+
+@main.command()
+@store_option(required=True)
+def history(store: str) -> None:
+    """List a store's checks, with their outcomes, scores and reasons."""
+    from amber_lib.cli.display import show_history
+    from amber_lib.reselection.history import history
+    from amber_lib.reselection.store import Store
+
+    show_history(history(Store(store)))
 
 
 @main.command()
@@ -147,7 +180,7 @@ def reselect(**values: Any) -> None:
 @options_of(Tracking)
 def rollback(store: str, to: int | None, **values: Any) -> None:
     """Put another published version back in service."""
-    from amber_lib.reselection.publishing import roll_back
+    from amber_lib.reselection.history import roll_back
     from amber_lib.reselection.store import Store
 
     click.echo("\n".join(roll_back(Store(store), to, parse(Tracking, values)).lines()))

@@ -16,6 +16,7 @@ from amber_lib.artifacts import read_json
 from amber_lib.errors import listed
 from amber_lib.mirror import Location, mirrored
 from amber_lib.progress import Progress, Watch
+from amber_lib.reselection.outcome import NOT_TEST_SCORES, Check
 from amber_lib.summary import COMPARISON, SELECTED, SUMMARY
 from amber_lib.task import LABELS, shown_number
 
@@ -46,6 +47,15 @@ def show_result(location: Location) -> bool:
         summary = read_json(mirror.path / SUMMARY)
         (_show_comparison if "failed" in summary else _show_run)(mirror.path, str(location).rstrip("/"), summary)
     return not summary.get("failed")
+
+
+def show_history(checks: list[Check]) -> None:
+    for check in checks:
+        say(f"{check.time}  {check.headline()}", "bold red" if check.action == "refused" else "bold")
+        for line in check.details():
+            say(f"    {line}")
+    if any(check.scores for check in checks):
+        say(NOT_TEST_SCORES)
 
 
 def say(text: str, style: str = "") -> None:

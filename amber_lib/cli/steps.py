@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,11 +17,26 @@ from amber_lib.cli.options import (
     store_option,
 )
 from amber_lib.settings import Settings, Tracking
-from amber_lib.steps import PUBLISH, STEPS, UNCHANGED_STATUS, Step
+from amber_lib.steps import PUBLISH, REFUSED_STATUS, STEPS, UNCHANGED_STATUS, Step
+
+if TYPE_CHECKING:
+    from amber_lib.reselection.outcome import Outcome
 
 pipeline_run = click.option(
     "--pipeline-run", metavar="ID", help="Names the pipeline's run, so that `fail` finds it in MLflow."
 )
+
+
+force_option = click.option(
+    "--force", is_flag=True, help="Publish even if the data would be refused or the selection was rolled back."
+)
+
+
+def show_outcome(outcome: "Outcome") -> None:
+    """Print what a re-selection did, and exit if it refused the data."""
+    click.echo("\n".join(outcome.lines()))
+    if outcome.action == "refused":
+        sys.exit(REFUSED_STATUS)
 
 
 def directories(*names: str, out: str | None = None) -> Callable[[Command], Command]:
@@ -48,13 +63,16 @@ def step() -> None:
 @run_options
 @click.option("--settings", metavar="JSON", help="All the settings at once, in place of DATA and the flags.")
 @store_option()
+@force_option
 @pipeline_run
 @overwrite_option
 def ingest(**values: Any) -> None:
     """Read and normalise the table.
 
-    With --store it begins a re-selection, and exits with status 99 if the data and the settings are unchanged.
+    With --store it begins a re-selection, and exits with status 99 if the data and the settings are unchanged,
+    and with status 3 if the data is refused.
     """
+    force = values.pop("force")
     if values["settings"]:
         settings, tracking = Settings.from_json(values["settings"]), parse(Tracking, values)
     else:
@@ -64,9 +82,11 @@ def ingest(**values: Any) -> None:
     from amber_lib.pods import begin
 
     with progress_bars() as watch:
-        outcome = begin(settings, values["out"], tracking, values["store"], overwrite=values["overwrite"], watch=watch)
+        outcome = begin(
+            settings, values["out"], tracking, values["store"], force=force, overwrite=values["overwrite"], watch=watch
+        )
     if outcome:
-        click.echo("\n".join(outcome.lines()))
+        show_outcome(outcome)
         sys.exit(UNCHANGED_STATUS)
     click.echo(f"Wrote {values['out']}.")
 
@@ -94,10 +114,10 @@ for _step in list(STEPS.values())[1:]:
 @directories(*PUBLISH.inputs)
 @options_of(Tracking)
 def publish(**values: Any) -> None:
-    """End a re-selection: compare, and publish if it is earned."""
+    """End a re-selection: compare, and publish if it is earned. The status is 3 if the data is refused."""
     from amber_lib.reselection.publishing import publish
 
-    click.echo("\n".join(publish({name: values[name] for name in PUBLISH.inputs}, parse(Tracking, values)).lines()))
+    show_outcome(publish({name: values[name] for name in PUBLISH.inputs}, parse(Tracking, values)))
 
 
 @step.command()

@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from amber_lib.data.layout import HEAD_ROWS, Layout
 from amber_lib.data.limits import check_size
-from amber_lib.errors import AmberError
+from amber_lib.errors import AmberError, UnusableData
 from amber_lib.settings import Reading
 
 # Among all code pages, a few accented letters are too little to go by.
@@ -23,7 +23,7 @@ SEPARATORS = [",", ";", "\t", "|"]
 SNIFF_CHARACTERS = 20_000
 
 
-def read_delimited(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:
+def read_delimited(path: Path, reading: Reading, every_row: bool = False) -> Iterator[pd.DataFrame]:
     encoding = reading.encoding or _encoding(path)
     with io.TextIOWrapper(pa.input_stream(path), "utf-8-sig" if encoding in ("utf_8", "utf-8") else encoding) as text:
         lines = list(islice(text, HEAD_ROWS))
@@ -33,7 +33,7 @@ def read_delimited(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     head = [(row, reader.line_num) for row in reader]
     check_size(0, max((len(row) for row, _ in head), default=0))
-    layout = Layout.find([row for row, _ in head], reading.no_header)
+    layout = Layout.find([row for row, _ in head], reading.no_header, every_row)
 
     names = [str(j) for j in range(layout.width)]
     ragged: list[pyarrow.csv.InvalidRow] = []
@@ -56,7 +56,12 @@ def read_delimited(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:
                 block_size=min(2**27, max(2**22, 2000 * max(map(len, lines)))),
                 use_threads=False,
             ),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=not (every_row and layout.width == 1),  # in one column, an empty line is a gap
+                invalid_row_handler=on_ragged,
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()), null_values=[""], strings_can_be_null=True
             ),
@@ -71,7 +76,7 @@ def read_delimited(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:
         if not ragged:
             raise
         row = ragged[0]
-        raise AmberError(
+        raise UnusableData(
             f"row {row.number} has {row.actual_columns} cells where the others have {row.expected_columns} "
             f"({row.text[:40]!r}). The file is cut off, or that row needs mending or removing"
         ) from error
@@ -86,7 +91,7 @@ def _check_last_cell(path: Path, column: pd.Series) -> None:
         file.seek(-2, io.SEEK_END)
         ends_a_line = bool(set(file.read()) & set(b"\r\n"))
     if not ends_a_line and any(value.startswith(last) for value in counts.index[counts > 1].dropna()):
-        raise AmberError(f"it ends in {last!r}, so it seems to be cut off. If it is whole, end it with a line break")
+        raise UnusableData(f"it ends in {last!r}, so it seems to be cut off. If it is whole, end it with a line break")
 
 
 def _encoding(path: Path) -> str:

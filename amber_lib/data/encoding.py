@@ -31,18 +31,28 @@ class Input(BaseModel):
 
 
 class Encoding(BaseModel):
-    """`features` maps each feature to its columns, and `kinds` says how a column's cells are read."""
+    """`features` maps each feature to its columns, and `kinds` says how a column's cells are read.
+
+    The last three fields complete what the inputs tell of the training rows, for the check of new data: their number;
+    the level that has no input, in a column of two; and the share of gaps in a column that has no input for them.
+    """
 
     features: dict[str, list[str]]
     kinds: dict[str, Kind]
     inputs: list[Input]
     shape: list[int] | None = None  # of the tensor that all the inputs fold into
     group_axis: int | None = None
+    rows: int = 1000  # a guess for a model of release 0.2, which does not say
+    reference_levels: dict[str, str] = {}
+    unflagged_gaps: dict[str, float] = {}
 
     def owner(self) -> np.ndarray:
         """The number of each input's feature."""
         feature_of = {column: i for i, columns in enumerate(self.features.values()) for column in columns}
         return np.array([feature_of[item.column] for item in self.inputs])
+
+    def feature_of_column(self) -> dict[str, str]:
+        return {column: name for name, columns in self.features.items() for column in columns}
 
     def numbers(self, features: Iterable[str]) -> np.ndarray:
         """The number of each of these features."""
@@ -66,7 +76,14 @@ class Encoding(BaseModel):
         """The encoding of some features. The inputs keep their order."""
         kept = {name: self.features[name] for name in features}
         kinds = {column: self.kinds[column] for columns in kept.values() for column in columns}
-        return Encoding(features=kept, kinds=kinds, inputs=[item for item in self.inputs if item.column in kinds])
+        return Encoding(
+            features=kept,
+            kinds=kinds,
+            inputs=[item for item in self.inputs if item.column in kinds],
+            rows=self.rows,
+            reference_levels={name: level for name, level in self.reference_levels.items() if name in kinds},
+            unflagged_gaps={name: share for name, share in self.unflagged_gaps.items() if name in kinds},
+        )
 
     def source(self, table: Table, bound: float = BOUND) -> Take:
         """A function that gives any rows and inputs of `table`."""
@@ -103,34 +120,51 @@ def fit_encoding(
 ) -> Encoding:
     """Fit on these `rows` alone."""
     used = sorted(table.position[column] for columns in features.values() for column in columns)
-    inputs = [item for j in used for item in _inputs_of(table, j, rows)]
-    has_gaps = _standardise(table, inputs, rows) & flag_gaps
-    flags = [Input(column=item.column, shows="gap") for item, gaps in zip(inputs, has_gaps, strict=True) if gaps]
+    inputs, reference_levels = [], {}
+    for j in used:
+        column_inputs, reference = _inputs_of(table, j, rows)
+        inputs += column_inputs
+        if reference is not None:
+            reference_levels[table.columns[j].name] = reference
+    shares = _standardise(table, inputs, rows).tolist()
+    gaps = {item.column: share for item, share in zip(inputs, shares, strict=True) if share}
+    flags = [Input(column=name, shows="gap") for name in gaps] if flag_gaps else []
     if flags:
         _standardise(table, flags, rows)
     inputs = sorted(inputs + flags, key=lambda item: table.position[item.column])
     kinds = {table.columns[j].name: table.columns[j].kind for j in used}
-    return Encoding(features=dict(features), kinds=kinds, inputs=inputs)
+    return Encoding(
+        features=dict(features),
+        kinds=kinds,
+        inputs=inputs,
+        rows=len(rows),
+        reference_levels=reference_levels,
+        unflagged_gaps={} if flag_gaps else gaps,
+    )
 
 
-def _inputs_of(table: Table, j: int, rows: np.ndarray) -> list[Input]:
+def _inputs_of(table: Table, j: int, rows: np.ndarray) -> tuple[list[Input], str | None]:
+    """A column's inputs and, if it has just two levels, the one that needs no input."""
     column = table.columns[j]
     if column.kind in ("number", "date"):
-        return [Input(column=column.name)]
+        return [Input(column=column.name)], None
     codes = table.column(j)[rows]
     counts = np.bincount(codes[~np.isnan(codes)].astype(int))
     common = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
     # Rare and unseen levels are pooled: they are the rows in which every level's input is off.
     kept = np.sort(common[counts[common] >= (MIN_LEVEL_ROWS if len(counts) > 2 else 1)])
+    reference = None
     if len(kept) == 2 and counts[kept].sum() == len(rows):
-        kept = kept[1:]
+        reference, kept = column.levels[kept[0]], kept[1:]
     inputs = [Input(column=column.name, shows="level", level=column.levels[code]) for code in kept]
-    return inputs + [Input(column=column.name, shows="gap")] * (not inputs or bool(np.isnan(codes).any()))
+    if not inputs or np.isnan(codes).any():
+        inputs.append(Input(column=column.name, shows="gap"))
+    return inputs, reference
 
 
 @WILD
 def _standardise(table: Table, inputs: list[Input], rows: np.ndarray) -> np.ndarray:
-    """Set the statistics of `inputs`, and return which of them have gaps."""
+    """Set the statistics of `inputs`, and return the share of gaps in each."""
     raw, everything = _Raw(table, inputs), np.arange(len(inputs))
     sample = rows[np.linspace(0, len(rows) - 1, min(len(rows), SAMPLE_ROWS)).astype(int)]
     parts = np.array_split(everything, -(-len(inputs) // 2048))
@@ -168,7 +202,7 @@ def _standardise(table: Table, inputs: list[Input], rows: np.ndarray) -> np.ndar
         inputs, origin.tolist(), (inverse / spread).tolist(), (-mean * inverse).tolist(), strict=True
     ):
         item.origin, item.gain, item.shift = values
-    return gaps > 0
+    return gaps / len(rows)
 
 
 def _robust_range(sample: np.ndarray) -> np.ndarray:

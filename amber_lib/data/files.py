@@ -20,7 +20,7 @@ from amber_lib.data.limits import check_size
 from amber_lib.data.sources import find_files
 from amber_lib.data.spill import Frame, collected
 from amber_lib.data.table import check_unique
-from amber_lib.errors import AmberError, did_you_mean, listed
+from amber_lib.errors import AmberError, UnusableData, did_you_mean, listed
 from amber_lib.settings import Reading
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -46,10 +46,10 @@ def _within_limits(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         yield batch
 
 
-def read_batches(data: str, reading: Reading) -> Iterator[pd.DataFrame]:
-    """At least one batch, and all with the same columns."""
+def read_batches(data: str, reading: Reading, *, every_row: bool = False) -> Iterator[pd.DataFrame]:
+    """At least one batch, and all with the same columns. With `every_row`, rows of gaps or totals are kept."""
     names: list[str] | None = None
-    for path, batch in _batches(data, reading):
+    for path, batch in _batches(data, reading, every_row):
         if names is None:
             names = list(batch.columns)
             try:
@@ -62,10 +62,10 @@ def read_batches(data: str, reading: Reading) -> Iterator[pd.DataFrame]:
             batch = batch[names]
         yield batch
     if names is None:
-        raise AmberError(f"{data} has no rows.")
+        raise UnusableData(f"{data} has no rows.")
 
 
-def _batches(data: str, reading: Reading) -> Iterator[tuple[str, pd.DataFrame]]:
+def _batches(data: str, reading: Reading, every_row: bool) -> Iterator[tuple[str, pd.DataFrame]]:
     for file in find_files(data):
         with file.local() as path, _explained(file.address):
             if reading.snr is not None and not arrays.is_pickle(path):
@@ -73,13 +73,13 @@ def _batches(data: str, reading: Reading) -> Iterator[tuple[str, pd.DataFrame]]:
             if file.is_parquet:
                 batches = _read_parquet(path, file.partition)
             elif path.suffix.lower() in WORKBOOKS:
-                batches = _read_workbook(path, reading)
+                batches = _read_workbook(path, reading, every_row)
             elif path.suffix.lower() in arrays.SUFFIXES:
                 batches = arrays.read_numpy(path)
             elif arrays.is_pickle(path):
                 batches = arrays.read_radioml(path, reading.snr)
             else:
-                batches = read_delimited(path, reading)
+                batches = read_delimited(path, reading, every_row)
             yield from ((file.address, batch) for batch in batches if len(batch))
 
 
@@ -90,9 +90,10 @@ def _explained(path: str) -> Iterator[None]:
     except UnicodeError as error:
         raise AmberError(f"Cannot read {path}: {error}. Name its --encoding.") from error
     except AmberError as error:
-        raise AmberError(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
+        raise type(error)(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
     except (OSError, csv.Error, zipfile.BadZipFile, pa.ArrowException, python_calamine.CalamineError) as error:
-        raise AmberError(f"Cannot read {path}, which may be cut off or of another format: {error}") from error
+        kind = AmberError if getattr(error, "errno", None) else UnusableData  # a fault of the disk, or of the file
+        raise kind(f"Cannot read {path}, which may be cut off or of another format: {error}") from error
 
 
 def _read_parquet(path: Path, partition: dict[str, str]) -> Iterator[pd.DataFrame]:
@@ -115,7 +116,7 @@ def _nullable(batch: pa.RecordBatch) -> Callable[[pa.DataType], pd.ArrowDtype | 
     return lambda kind: pd.ArrowDtype(kind) if kind in gapped else None
 
 
-def _read_workbook(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:
+def _read_workbook(path: Path, reading: Reading, every_row: bool) -> Iterator[pd.DataFrame]:
     with python_calamine.CalamineWorkbook.from_path(path) as book:
         sheets = {
             name: sheet
@@ -130,6 +131,6 @@ def _read_workbook(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:
         if name not in sheets:
             raise AmberError(f"it has no sheet {name!r} with cells. {did_you_mean(name, sheets)}")
         rows = [[cell_text(cell) for cell in row] for row in sheets[name].to_python()]
-    layout = Layout.find(rows[:HEAD_ROWS], reading.no_header)
+    layout = Layout.find(rows[:HEAD_ROWS], reading.no_header, every_row)
     cells = pd.DataFrame(rows[layout.start :], columns=range(layout.width), dtype="str").replace("", None)
     yield layout.table(cells, layout.padding(cells))

@@ -13,7 +13,7 @@ from amber_lib.data.rows import Rows
 from amber_lib.data.split import TEST_SHARE, VALIDATION_SHARE, Splitter, linked
 from amber_lib.data.table import Names, Table
 from amber_lib.data.target import Target, read_target
-from amber_lib.errors import AmberError, listed
+from amber_lib.errors import AmberError, UnusableData, listed
 from amber_lib.settings import Selecting
 from amber_lib.settings.names import CLASSIFICATION_ONLY, CMIM_INPUTS
 from amber_lib.settings.values import is_model_file
@@ -41,7 +41,9 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
     target, y = read_target(roles.label, settings, weight > 0)
     rows = np.flatnonzero(~np.isnan(y))
     if len(rows) < MIN_ROWS:
-        raise AmberError(f"The table has {len(rows)} labelled rows, which is too few: at least {MIN_ROWS} are needed.")
+        raise UnusableData(
+            f"The table has {len(rows)} labelled rows, which is too few: at least {MIN_ROWS} are needed."
+        )
     classification = target.task_name == "classification"
     y = y[rows].astype(int) if classification else y[rows]
 
@@ -70,7 +72,7 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
     splitter = Splitter(y, classification, linked(record, group), None if roles.time is None else roles.time[rows])
     rng = np.random.default_rng([settings.seed, 0])
     if roles.side is not None and (roles.side[rows] == TEST).all():
-        raise AmberError("No labelled row is left to train on. Split the rows another way.")
+        raise UnusableData("No labelled row is left to train on. Split the rows another way.")
     side = np.where(splitter.hold_out(TEST_SHARE, rng), TEST, TRAIN) if roles.side is None else roles.side[rows]
 
     # Copies of a record become its weight, and rows are shuffled from the order of their content: the file's
@@ -82,7 +84,7 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
     by_content = np.lexsort((fit_weight, y[fit], hashes[rows[fit]]))[rng.permutation(len(fit))]
     fit, fit_weight = fit[by_content], fit_weight[by_content]
     if classification and len(np.unique(y[fit])) < 2:
-        raise AmberError(f"The training rows have only one class of {target.name!r}. Split the rows another way.")
+        raise UnusableData(f"The training rows have only one class of {target.name!r}. Split the rows another way.")
     inner = replace(splitter[fit], unit=pd.factorize(splitter.unit[fit])[0])
     held = side[fit] == VALIDATION if (side == VALIDATION).any() else inner.hold_out(VALIDATION_SHARE, rng)
 
@@ -91,7 +93,7 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
     if settings.input_shape and settings.group_axis is not None:
         encoding.group_axis = settings.group_axis % len(settings.input_shape)
     if len(encoding.constant()) == len(features):
-        raise AmberError("There is no usable feature: every column is constant or empty in the training rows.")
+        raise UnusableData("There is no usable feature: every column is constant or empty in the training rows.")
     _check_methods(settings, target, len(encoding.inputs))
     if not classification:
         target.mean, target.scale = float(y[fit[~held]].mean()), float(y[fit[~held]].std()) or 1.0
@@ -157,7 +159,7 @@ def _checked_groups(group: np.ndarray) -> np.ndarray:
     if sizes.max(initial=0) < 2:
         raise AmberError("The group column is unique per row, so it groups nothing. Give one that rows share.")
     if len(sizes) + (codes < 0).sum() < 3:
-        raise AmberError("The group column has fewer than 3 groups: too few to train, validate and test on.")
+        raise UnusableData("The group column has fewer than 3 groups: too few to train, validate and test on.")
     return np.where(codes < 0, len(sizes) + np.arange(len(codes)), codes)
 
 

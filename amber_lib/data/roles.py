@@ -7,7 +7,7 @@ from amber_lib.data import cells
 from amber_lib.data.prepare import TEST, TRAIN, VALIDATION, RowRoles, checked_weights
 from amber_lib.data.spill import Frame
 from amber_lib.data.table import Names, parse_table
-from amber_lib.errors import AmberError, listed
+from amber_lib.errors import AmberError, UnusableData, listed
 from amber_lib.settings import Settings
 
 SIDES = {
@@ -65,5 +65,5 @@ def _sides(column: pd.Series, labelled: np.ndarray) -> np.ndarray:
         raise AmberError(f"The split column {column.name!r} holds {listed(odd, 3)}. Use train, test or validation.")
     for name in ("train", "test"):
         if SIDES[name] not in side[labelled]:
-            raise AmberError(f"The split column {column.name!r} has no labelled {name} row. Mark some as {name}.")
+            raise UnusableData(f"The split column {column.name!r} has no labelled {name} row. Mark some as {name}.")
     return np.nan_to_num(side).astype(int)

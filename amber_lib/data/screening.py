@@ -10,6 +10,7 @@ MIN_ROWS = 20  # in fewer rows, an honest column looks like either by chance
 GLANCE = 128  # rows that rule out nearly every column cheaply
 UNIQUE_SHARE = 0.95  # an export may repeat some rows
 ROW_NUMBER = "identifier: a row number"
+TARGET_COPY = "a copy of the target"
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|no|nr))$|[a-z]I[Dd]$|^(?i:id)[\W_]|^Unnamed: \d+$")
 
 
@@ -59,7 +60,7 @@ def target_copies(table: Table, rows: np.ndarray, y: np.ndarray, classification:
         known = np.isfinite(x)
         is_copy = _recoded if classification or table.columns[j].kind != "number" else _in_other_units
         if known.mean() > 0.5 and is_copy(x[known], y[known]):
-            found[table.columns[j].name] = "a copy of the target"
+            found[table.columns[j].name] = TARGET_COPY
     return found
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from amber_lib.errors import AmberError
+from amber_lib.errors import UnusableData
 
 TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.15
@@ -45,7 +45,7 @@ class Splitter:
             held = self._keeping_classes(np.floor((turn + 1) * share + start) > np.floor(turn * share + start))
             if held.any() and not held.all():
                 return held
-        raise AmberError("There are too few rows or groups to hold some out and still train on every class.")
+        raise UnusableData("There are too few rows or groups to hold some out and still train on every class.")
 
     def folds(self, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
         """Masks of the rows to train on and to validate on. In time, each fold trains on the past alone."""
@@ -61,7 +61,7 @@ class Splitter:
         """The start of a period, with as nearly as possible this share of the rows before it."""
         moments, counts = np.unique(np.asarray(self.time), return_counts=True)
         if len(moments) < 2:
-            raise AmberError("The time column has too few different times to split the rows. Leave it out.")
+            raise UnusableData("The time column has too few different times to split the rows. Leave it out.")
         return float(moments[1 + np.abs(counts.cumsum()[:-1] - share * len(self.y)).argmin()])
 
     def _turns(self, rng: np.random.Generator) -> np.ndarray:

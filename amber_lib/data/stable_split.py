@@ -12,7 +12,7 @@ from amber_lib.data.prepare import TEST, TRAIN
 from amber_lib.data.spill import Frame
 from amber_lib.data.split import TEST_SHARE
 from amber_lib.data.table import OPEN, Table, parse_table
-from amber_lib.errors import AmberError
+from amber_lib.errors import UnusableData
 from amber_lib.settings import SplitKey
 
 
@@ -34,7 +34,7 @@ def stable_sides(frame: Frame, table: Table, group: str | None, earlier: SplitKe
         hashes[blank] = _hashes(table)[blank]
     side = np.where(_scrambled(hashes, key.seed) / 2.0**64 < TEST_SHARE, TEST, TRAIN)
     if len(np.unique(side)) < 2:
-        raise AmberError("There are too few rows or groups to hold some out by their hash.")
+        raise UnusableData("There are too few rows or groups to hold some out by their hash.")
     return side, key
 
 

@@ -1,5 +1,6 @@
 """The column to predict: its task, and the way from the user's labels to numbers and back."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -8,8 +9,9 @@ from pandas.api import types
 from pydantic import BaseModel
 
 from amber_lib.data import cells
+from amber_lib.data.levels import respellings
 from amber_lib.data.table import Column, parse_table
-from amber_lib.errors import AmberError, listed
+from amber_lib.errors import AmberError, UnusableData, listed
 from amber_lib.settings import Selecting
 from amber_lib.task import Classification, Regression, Task
 
@@ -30,6 +32,16 @@ class Target(BaseModel):
     def task(self) -> Task:
         return Classification(len(self.classes)) if self.task_name == "classification" else Regression(self.scale)
 
+    def numbers_of(self, labels: Sequence[object]) -> np.ndarray:
+        """The class number of each of another table's labels, however it is spelled there; -1 if there is none."""
+        own, others = ([cells.cell_text(label) for label in side] for side in (self.classes, labels))
+        if len({label.lower() for label in own}) == len(own) and len({label.lower() for label in others}) == len(
+            others
+        ):
+            own, others = [label.lower() for label in own], [label.lower() for label in others]
+        renamed = respellings(others, own)
+        return pd.Index(own).get_indexer([renamed.get(label, label) for label in others])
+
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         """A model's outputs as the user's labels, or in the user's units."""
         if self.task_name == "classification":
@@ -46,7 +58,7 @@ def read_target(series: pd.Series, settings: Selecting, used: np.ndarray) -> tup
     distinct, numbers = np.unique(y[~np.isnan(y)], return_inverse=True)
     if len(distinct) < 2:
         found = "only one class" if len(distinct) else "no labels"
-        raise AmberError(f"The target {name!r} has {found}, so there is nothing to predict. Choose another target.")
+        raise UnusableData(f"The target {name!r} has {found}, so there is nothing to predict. Choose another target.")
     if (settings.task or _inferred_task(column, distinct, len(numbers))) == "regression":
         if column.kind == "date":
             raise AmberError(f"The target {name!r} holds dates. Turn it into a number, such as days, or into classes.")

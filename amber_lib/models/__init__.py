@@ -1,6 +1,7 @@
 """Keras networks and their training. Importing a module here loads TensorFlow."""
 
 import importlib
+import importlib.util
 import os
 
 
@@ -14,5 +15,7 @@ def _load_quietly() -> None:
             os.dup2(stderr.fileno(), 2)
 
 
+if importlib.util.find_spec("tensorflow") is None:  # the environment of an MLflow model that JAX trained
+    os.environ.setdefault("KERAS_BACKEND", "jax")
 if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3":
     _load_quietly()

@@ -1,49 +1,101 @@
-"""What a re-selection did."""
+"""What a re-selection or a rollback did, as it is printed, logged and kept in the store's history."""
 
-from dataclasses import dataclass, field
 from typing import Literal
 
+from pydantic import BaseModel, ConfigDict
+
 from amber_lib.errors import listed
+from amber_lib.task import LABELS, shown_number
+
+Action = Literal["published", "kept", "skipped", "refused", "rolled back"]
+IN_SERVICE, RETRAINED, NEW = "in_service", "retrained", "new"  # the three models that a re-selection scores
+NOT_TEST_SCORES = "The held-out rows decide what is published, so these are not unbiased test scores."
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """`version` is the one in service afterwards. `came` and `went` set the new selection against the one before."""
+class Outcome(BaseModel):
+    """`before` and `version` are the versions in service before and afterwards, if there are any.
 
-    action: Literal["published", "kept", "skipped", "refused", "rolled back"]
-    version: int
+    `scores` has the held-out scores of each model, and `winner` names the one that serves afterwards. `came` and
+    `went` set the published selection against the one before or, if nothing was published, the new selection.
+    """
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    action: Action
+    version: int | None
     reason: str
-    came: list[str] = field(default_factory=list)
-    went: list[str] = field(default_factory=list)
-    scores: dict[str, dict[str, float]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    before: int | None = None
+    came: list[str] = []
+    went: list[str] = []
+    scores: dict[str, dict[str, float]] = {}
+    winner: str | None = None
+    drifted: list[str] = []
+    notes: list[str] = []
+    dry_run: bool = False
 
     def metrics(self) -> dict[str, float]:
+        """The scores under their names in MLflow and Kubeflow."""
         return {
-            f"comparison_{which}_{name}": value
-            for which, scores in self.scores.items()
+            f"comparison_{model}_{name}": value
+            for model, scores in self.scores.items()
             for name, value in scores.items()
         }
 
     def lines(self) -> list[str]:
-        start = {
-            "published": "Published",
-            "kept": "Kept",
-            "refused": "Refused the new data, and kept",
-            "skipped": "Skipped, and kept",
-            "rolled back": "Rolled back to",
-        }
-        lines = [f"{start[self.action]} version {self.version}: {self.reason}."]
-        changed = self.action != "kept"
-        for label, names in (
-            ("Came" if changed else "Would come", self.came),
-            ("Went" if changed else "Would go", self.went),
-        ):
-            lines += [f"{label}: {listed(names, 50)}."] * bool(names)
+        """All of it, for a person to read."""
+        lines = [self.headline(), *self.details()]
+        if self.scores:
+            lines.append(NOT_TEST_SCORES)
+        if self.action == "refused":
+            lines.append("Mend the data, or add --force to publish anyway.")
+        if self.dry_run:
+            lines.append("This was a dry run, so nothing was written.")
+        return lines
+
+    def headline(self) -> str:
+        done, planned = {
+            "published": ("Published", "Would publish"),
+            "kept": ("Kept", "Would keep"),
+            "skipped": ("Skipped, and kept", "Would skip, and keep"),
+            "refused": ("Refused the new data, and kept", "Would refuse the new data, and keep"),
+            "rolled back": ("Rolled back to", "Would roll back to"),
+        }[self.action]
+        version = "the store empty" if self.version is None else f"version {self.version}"
+        return f"{planned if self.dry_run else done} {version}: {self.reason}."
+
+    def details(self) -> list[str]:
+        """The columns that came, went and drifted, the notes, and each model's scores."""
+        changed = self.action in ("published", "rolled back") and not self.dry_run
+        labels = ("Came", "Went", "Drifted") if changed else ("Would come", "Would go", "Drifted")
+        columns = zip(labels, (self.came, self.went, self.drifted), strict=True)
+        lines = [f"{label}: {listed(names, 50)}." for label, names in columns if names]
         lines += [f"Note: {note}" for note in self.notes]
-        for which, scores in self.scores.items():
-            figures = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
-            lines.append(f"Comparison, {which.replace('_', ' ')}: {figures}.")
-        return lines + ["The held-out rows decide what is published, so these are not unbiased test scores."] * bool(
-            self.scores
-        )
+        for model, scores in self.scores.items():
+            figures = ", ".join(
+                f"{label} {shown_number(scores[name])}" for name, label in LABELS.items() if name in scores
+            )
+            serves = ""
+            if model == self.winner:
+                serves = " (would serve)" if self.dry_run else " (serves)"
+            lines.append(f"{self.model_label(model)}{serves}: {figures}.")
+        return lines
+
+    def model_label(self, model: str) -> str:
+        return {
+            IN_SERVICE: f"Version {self.before} as stored",
+            RETRAINED: f"The columns of version {self.before}, retrained",
+            NEW: "The new selection",
+        }[model]
+
+
+class Check(Outcome):
+    """An entry of the store's history. `key` is a hash of the data and the settings; `rows` are the labelled ones."""
+
+    time: str
+    key: str | None = None
+    rows: int | None = None
+
+
+def changes(before: list[str], after: list[str]) -> tuple[list[str], list[str]]:
+    """The names that came, and those that went."""
+    return [name for name in after if name not in before], [name for name in before if name not in after]

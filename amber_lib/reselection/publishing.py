@@ -1,56 +1,42 @@
-"""A re-selection from start to end: plan it, run the steps, publish or not, and keep MLflow's registry in step."""
+"""A re-selection from start to end. Where `tracking` is None it is a dry run, which logs and stores nothing."""
 
-import hashlib
-import logging
-import secrets
 import tempfile
 from collections.abc import Mapping
-from dataclasses import asdict
-from datetime import UTC, datetime
 from pathlib import Path
 
-from amber_lib.artifacts import require
-from amber_lib.data.dataset import read_description
-from amber_lib.data.sources import fingerprint, table_name
-from amber_lib.errors import AmberError, TrackingError
-from amber_lib.logbook import Logbook, connect
+from amber_lib.data.dataset import Description, read_description
+from amber_lib.data.sources import fingerprint
+from amber_lib.errors import AmberError, UnusableData
+from amber_lib.logbook import Logbook
 from amber_lib.mirror import Location, mirrored
 from amber_lib.progress import Watch, unwatched
 from amber_lib.reselection.outcome import Outcome
-from amber_lib.reselection.store import Current, Store, Version
-from amber_lib.run import run, run_ingest, save_run
+from amber_lib.reselection.registry import move_alias
+from amber_lib.reselection.store import Current, Store
+from amber_lib.run import run_ingest, run_step, save_run
 from amber_lib.settings import Plan, Settings, SplitKey, Tracking
-from amber_lib.steps import PUBLISH
+from amber_lib.steps import PUBLISH, STEPS
 from amber_lib.steps.ingest import read_settings, run_key
 from amber_lib.trust import trusting
 
-logger = logging.getLogger(__name__)
+LEAST_SHARE_OF_ROWS = 0.5
 
 
-def plan(settings: Settings, store: Store, tracking: Tracking) -> Settings | Outcome:
-    """The settings for the steps, or an outcome at once if the data and the settings are those of last time."""
-    key = run_key(settings, fingerprint(settings.data))
-    current, revision = store.read()
-    if current and current.target.casefold() != settings.target.casefold():
-        raise AmberError(
-            f"{store.location} holds selections for the target {current.target!r}. Choose another --store."
-        )
-    if current and store.was_checked(key):
-        _move_alias(store, tracking)  # makes up for an outage at the last publication
-        return Outcome("skipped", current.version, "the data and the settings are unchanged")
-    split_key = current.split_key if current else SplitKey(seed=settings.seed)
-    planned = Plan(store=store.location, revision=revision, key=key, split_key=split_key)
-    return settings.model_copy(update={"plan": planned, "counts": settings.counts or []})
-
-
-def reselect(settings: Settings, store: Store, tracking: Tracking, watch: Watch = unwatched) -> Outcome:
-    planned = plan(settings, store, tracking)
-    if isinstance(planned, Outcome):
-        return planned
-    with tempfile.TemporaryDirectory() as folder, trusting(settings.code_modules()):
-        run(planned, tracking, folder, until="train_final", watch=watch, finish=False)
-        progress = watch("Compare and publish")
-        outcome = _publish(Path(folder), tracking)
+def reselect(
+    settings: Settings, store: Store, tracking: Tracking | None, *, force: bool = False, watch: Watch = unwatched
+) -> Outcome:
+    """Run every step in a scratch folder, and publish, keep or refuse."""
+    with tempfile.TemporaryDirectory() as scratch, trusting(settings.code_modules()):
+        folder = Path(scratch)
+        if outcome := begin(settings, folder / "dataset", store, tracking, force=force, overwrite=False, watch=watch):
+            return outcome
+        for step in STEPS.values():
+            if step.inputs and step.output in PUBLISH.inputs:
+                run_step(
+                    step.name, [folder / name for name in step.inputs], folder / step.output, tracking, watch=watch
+                )
+        progress = watch(PUBLISH.label)
+        outcome = _publish(folder, tracking)
         progress(1)
     return outcome
 
@@ -59,18 +45,45 @@ def begin(
     settings: Settings,
     dataset: Location,
     store: Store,
-    tracking: Tracking,
+    tracking: Tracking | None,
     *,
     force: bool,
     overwrite: bool,
     watch: Watch,
 ) -> Outcome | None:
-    """The first step of a re-selection whose steps run on their own. Returns an outcome if it ends here."""
-    planned = plan(settings, store, tracking)
-    if isinstance(planned, Outcome):
-        return planned
-    run_ingest(planned, dataset, tracking, overwrite=overwrite, watch=watch)
-    return None
+    """Check the store and run the ingest step. Returns an outcome if the re-selection ends before any training."""
+    current, revision = _open(store, settings, dry_run=tracking is None)
+    data_hash = fingerprint(settings.data)
+    key = run_key(settings, data_hash)
+    if not force and (outcome := _as_last_time(store, current, key, tracking)):
+        return outcome
+
+    plan = Plan(
+        store=store.location,
+        revision=revision,
+        key=key,
+        split_key=current.split_key if current else SplitKey(seed=settings.seed),
+        served_columns=current.columns if current else [],
+        force=force,
+    )
+    planned = settings.model_copy(update={"plan": plan, "counts": settings.counts or []})
+    try:
+        run_ingest(planned, dataset, tracking, overwrite=overwrite, watch=watch, data_hash=data_hash)
+    except UnusableData as error:
+        if current is None or force:
+            raise
+        return _refuse(store, current, key, f"it cannot be learned from. {str(error).rstrip('.')}", tracking)
+    if current is None or force:
+        return None
+
+    with mirrored(dataset) as mirror:
+        rows, usual = _labelled_rows(read_description(mirror.path)), _usual_rows(store, current)
+        if rows >= LEAST_SHARE_OF_ROWS * usual:
+            return None
+        reason = f"most rows are gone: it has {rows:,} with a label, and the last sound data had {usual:,}"
+        outcome = _refuse(store, current, key, reason, tracking)
+        _log(Logbook(tracking, mirror.path, starting=False), outcome)
+    return outcome
 
 
 def publish(directories: Mapping[str, Location], tracking: Tracking) -> Outcome:
@@ -80,102 +93,76 @@ def publish(directories: Mapping[str, Location], tracking: Tracking) -> Outcome:
         return _publish(Path(folder), tracking)
 
 
-def _publish(folder: Path, tracking: Tracking) -> Outcome:
-    planned = read_settings(folder / "dataset").plan
-    if planned is None:
+def _publish(folder: Path, tracking: Tracking | None) -> Outcome:
+    from amber_lib.reselection.concluding import conclude  # loads TensorFlow, which a skipped run does without
+
+    plan = read_settings(folder / "dataset").plan
+    if plan is None:
         raise AmberError("This dataset is not part of a re-selection. Give --store to the ingest step.")
-    store, logbook = Store(planned.store), Logbook(tracking, folder / "dataset", starting=False)
-    with logbook.running():
+    store, logbook = Store(plan.store), Logbook(tracking, folder / "dataset", starting=False)
+    with logbook.running(last=False):
         logbook.log_folder(folder)
-        outcome = _decide_and_store(folder, store, planned)
-        logbook.attempt(lambda tracker: tracker.log_outcome(asdict(outcome), outcome.metrics()))
-    _move_alias(store, tracking)
+        outcome = conclude(folder, store, plan, tracking)
+    _log(logbook, outcome)
+    if tracking:
+        move_alias(store, tracking)
     return outcome
 
 
-def _decide_and_store(folder: Path, store: Store, planned: Plan) -> Outcome:
-    from amber_lib.reselection.decision import decide  # loads TensorFlow, which a skipped run does without
-
-    current, revision = store.read()
-    if revision != planned.revision:
-        return _overtaken(store)
-    decision, description = decide(folder, current), read_description(folder / "dataset")
-    came, went = _changes(current.selected if current else [], decision.selected)
-    if current and not decision.publish:
-        store.mark_checked(planned.key)
-        return Outcome("kept", current.version, decision.reason, came, went, decision.scores, description.notes)
-
-    history = current.history if current else []
-    number = len(history) + 1
-    version = Version(
-        version=number,
-        selected=decision.selected,
-        columns=decision.columns,
-        folder=f"versions/{number:04}-{secrets.token_hex(4)}",  # two publishers never write to one folder
-        published=datetime.now(UTC).isoformat(timespec="seconds"),
-        reason=decision.reason,
-    )
-    save_run({name: folder / name for name in PUBLISH.inputs}, store.address(version.folder))
-    updated = Current(
-        **dict(version),
-        target=description.target.name,
-        model_name=current.model_name if current else _model_name(store),
-        split_key=description.split_key or planned.split_key,
-        history=[*history, version],
-    )
-    if not store.replace(updated, revision):
-        return _overtaken(store)
-    store.mark_checked(planned.key)
-    return Outcome("published", number, decision.reason, came, went, decision.scores, description.notes)
-
-
-def roll_back(store: Store, to: int | None, tracking: Tracking) -> Outcome:
-    """Put an earlier version in service: `to`, or else the one before the current."""
+def _open(store: Store, settings: Settings, *, dry_run: bool) -> tuple[Current | None, str]:
+    """What is in service and its revision, once the store is known to suit this re-selection."""
     current, revision = store.read()
     if current is None:
-        raise AmberError(f"{store.location} has no published selection. Check the --store.")
-    number = current.version - 1 if to is None else to
-    if not 1 <= number <= len(current.history):
-        raise AmberError(f"There is no version {number}: the store has 1 to {len(current.history)}.")
-    version = current.history[number - 1]
-    connect(tracking)
-    if not store.replace(current.serving(version), revision):
-        raise AmberError("The store changed in the meantime, so nothing was rolled back. Try again.")
-    _move_alias(store, tracking)
-    return Outcome(
-        "rolled back", number, f"published {version.published}", *_changes(current.selected, version.selected)
-    )
+        store.check_unused()
+    elif current.target.casefold() != settings.target.casefold():
+        raise AmberError(
+            f"{store.location} holds selections for the target {current.target!r}. Choose another --store."
+        )
+    if not dry_run:
+        store.check_writable()
+    return current, revision
 
 
-def _overtaken(store: Store) -> Outcome:
-    """The other's data may be newer, so this run yields. The next one compares afresh."""
-    current, _ = store.read()
-    if current is None:
-        raise AmberError(f"{store.location} was emptied during the run. Run again.")
-    return Outcome("kept", current.version, "the store changed during this run, so nothing more was published")
+def _as_last_time(store: Store, current: Current | None, key: str, tracking: Tracking | None) -> Outcome | None:
+    """The outcome for data and settings that were checked already, which is a skip or the same refusal."""
+    last = next(store.checks(), None)
+    repeated = last is not None and last.key == key
+    if last and repeated and last.action == "refused" and last.version == (current.version if current else None):
+        notes = [*last.notes, f"The same data and settings were refused at {last.time}, so nothing was trained again."]
+        return Outcome.model_validate(dict(last) | {"notes": notes, "dry_run": tracking is None})
+    if current is None or not store.was_checked(key):
+        return None
+    reason = "the data and the settings are unchanged"
+    outcome = Outcome(action="skipped", version=current.version, reason=reason, dry_run=tracking is None)
+    if tracking:
+        if not (last and repeated and last.action == "skipped"):  # an hourly schedule would bury the history
+            store.record(outcome, key)
+        move_alias(store, tracking)  # makes up for an outage at the last publication
+    return outcome
 
 
-def _changes(before: list[str], after: list[str]) -> tuple[list[str], list[str]]:
-    return [name for name in after if name not in before], [name for name in before if name not in after]
+def _refuse(store: Store, current: Current, key: str, reason: str, tracking: Tracking | None) -> Outcome:
+    version = current.version
+    outcome = Outcome(action="refused", version=version, before=version, reason=reason, dry_run=tracking is None)
+    if tracking:
+        store.record(outcome, key)
+    return outcome
 
 
-def _model_name(store: Store) -> str:
-    return f"amber-{table_name(store.location)}-{hashlib.sha256(store.location.encode()).hexdigest()[:6]}"
+def _usual_rows(store: Store, current: Current) -> int:
+    """The labelled rows of the last data that the version in service was published from or kept on."""
+    for check in store.checks():
+        if check.rows and check.version == current.version and check.action in ("published", "kept"):
+            return check.rows
+    with mirrored(store.address(f"{current.folder}/dataset")) as mirror:
+        return _labelled_rows(read_description(mirror.path))
 
 
-def _move_alias(store: Store, tracking: Tracking) -> None:
-    """Point the registry at the version in service, and look again in case another was published meanwhile."""
-    served = None
-    try:
-        tracker = connect(tracking)
-        while (current := store.read()[0]) and current.folder != served:
-            served = current.folder
-            if not tracker.serve(current.model_name, served):
-                with mirrored(store.address(served)) as mirror:
-                    logbook = Logbook(tracking, mirror.path / "dataset", starting=True)
-                    with logbook.running():
-                        logbook.log_folder(mirror.path)
-                    run_id = require(mirror.path / "dataset", "ingest").mlflow_run_id
-                tracker.register(current.model_name, served, str(run_id))
-    except TrackingError as error:
-        logger.warning("%s\nThe store is up to date; the next re-selection moves the registry's alias.", error)
+def _labelled_rows(description: Description) -> int:
+    return sum(description.rows.values())
+
+
+def _log(logbook: Logbook, outcome: Outcome) -> None:
+    """Log the outcome, and end the MLflow run."""
+    logbook.attempt(lambda tracker: tracker.log_outcome(outcome.model_dump(), outcome.metrics()))
+    logbook.attempt(lambda tracker: tracker.close("FAILED" if outcome.action == "refused" else "FINISHED"))

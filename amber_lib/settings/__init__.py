@@ -182,12 +182,17 @@ class SplitKey(Validated):
 
 
 class Plan(Validated):
-    """The store that a re-selection publishes to, as it was at the start. `key` is of the user's data and settings."""
+    """The store that a re-selection publishes to, as it was at the start. `key` is of the user's data and settings.
+
+    `served_columns` are those of the version in service, whose model is scored on their raw cells.
+    """
 
     store: str
     revision: str
     key: str
     split_key: SplitKey
+    served_columns: list[str] = []
+    force: bool = False
 
 
 class Settings(Reading, Selecting):

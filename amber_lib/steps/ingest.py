@@ -7,6 +7,9 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from amber_lib import __version__
 from amber_lib.artifacts import Output, read_json, write_json
 from amber_lib.data import arrays
@@ -18,13 +21,13 @@ from amber_lib.data.row_files import write_rows
 from amber_lib.data.sources import find_files, fingerprint
 from amber_lib.data.spill import Frame
 from amber_lib.data.stable_split import stable_sides
-from amber_lib.data.table import parse_table
+from amber_lib.data.table import Names, parse_table
 from amber_lib.errors import AmberError
 from amber_lib.progress import Progress, silent
 from amber_lib.settings import Reading, Settings
 from amber_lib.settings.values import is_model_file
 
-SOURCE = "source.json"
+SOURCE, SERVED = "source.json", "served.parquet"
 
 
 def ingest(
@@ -45,6 +48,8 @@ def ingest(
     if settings.plan and roles.side is None and roles.time is None:
         side, split_key = stable_sides(frame, table, columns.get("group column"), settings.plan.split_key)
         roles = replace(roles, side=side)
+    known = Names(names)
+    served = frame[list(filter(None, map(known.get, settings.plan.served_columns if settings.plan else [])))]
     del frame
     dataset, test = prepare(table, roles, settings, excluded)
     progress(0.5)
@@ -58,12 +63,21 @@ def ingest(
     del description.excluded[columns["target"]]
     for name, rows in (("train", dataset.train), ("validation", dataset.validation), ("test", test)):
         write_rows(output.file(f"{name}.parquet"), rows, description.encoding, from_disk=table.on_disk)
+    if served.shape[1]:
+        _write_cells(output.file(SERVED), served, test.index)
     for role, source in _model_files(settings).items():
         with find_files(source)[0].local() as path:
             shutil.copyfile(path, output.file(model_copy_name(role)))
     write_json(output.file(DESCRIPTION), description.model_dump())
     write_json(output.file(SOURCE), {"settings": settings.model_dump(), "fingerprint": data_hash, "columns": names})
     output.finish()
+
+
+def _write_cells(path: Path, frame: Frame, rows: np.ndarray) -> None:
+    """Some rows, as they were read."""
+    columns = {name: series.iloc[rows] for name, series in frame.items()}
+    texts = {name: series.astype("str") for name, series in columns.items() if series.dtype == object}
+    pd.DataFrame(columns | texts).to_parquet(path, index=False)
 
 
 def run_key(settings: Settings, data_hash: str) -> str:

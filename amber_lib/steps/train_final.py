@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from amber_lib.artifacts import Output, read_json, require, write_json
-from amber_lib.data.dataset import read_dataset
+from amber_lib.data.dataset import Description, read_dataset
 from amber_lib.data.encoding import Encoding
+from amber_lib.data.new_data import Schema
 from amber_lib.models import backend
 from amber_lib.models.final import final_model
-from amber_lib.predictor import MODEL, SCHEMA, Schema
+from amber_lib.predictor import MODEL, SCHEMA
 from amber_lib.progress import Progress, silent
 from amber_lib.steps.counts import final_counts
 from amber_lib.steps.device import on_its_device
@@ -47,9 +48,12 @@ def train_final(
         histories.append(trained.history.assign(n_features=count))
         progress(done / len(counts))
     pd.concat(histories).to_parquet(output.file(HISTORY), index=False)
-    schema = Schema(target=description.target, encoding=encoding.only(selected), spelling=description.spelling)
-    write_json(output.file(SCHEMA), schema.model_dump())
+    write_schema(output.file(SCHEMA), description, selected)
     output.finish(device=backend.device_name())
+
+
+def write_schema(path: Path, description: Description, selected: list[str]) -> None:
+    write_json(path, Schema.of(description, selected).model_dump())
 
 
 def read_order(ranking: Path, encoding: Encoding) -> np.ndarray:

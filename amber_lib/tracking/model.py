@@ -1,26 +1,39 @@
-"""The final model in MLflow's format."""
+"""The final model in MLflow's format, with its signature, an input example and its requirements."""
 
+import json
 import os
 import shutil
 import tempfile
+import zipfile
+from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import mlflow
+import pandas as pd
+from mlflow.types import ColSpec, ParamSchema, ParamSpec
+from mlflow.types.schema import AnyType
 
-from amber_lib import predictor
+from amber_lib import predictor, trust
+from amber_lib.artifacts import read_json
+from amber_lib.data.new_data import Schema
+from amber_lib.data.profile import Profile, training_profiles
+from amber_lib.pyfunc import LIKELIER_CLASS
 
-MODEL_NEEDS = ("keras", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "scikit-learn", "scipy")
+ALWAYS_NEEDED = ("keras", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "scikit-learn", "scipy")
+LABEL_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 
 
 def save_model(directory: Path, out: Path, model: mlflow.models.Model) -> None:
     """Save the final model of a `model/` directory to `out`."""
+    schema = Schema.model_validate(read_json(directory / predictor.SCHEMA))
+    (model_file,) = directory.glob(f"{predictor.MODEL}.*")
     with tempfile.TemporaryDirectory() as scratch:
         data, code = Path(scratch, "model"), Path(scratch, "amber_lib")
         data.mkdir()
-        for path in (*directory.glob(f"{predictor.MODEL}.*"), directory / predictor.SCHEMA):
+        for path in (model_file, directory / predictor.SCHEMA):
             shutil.copy(path, data)
-        needs = [*MODEL_NEEDS, os.environ.get("KERAS_BACKEND", "tensorflow"), *["skops"] * any(data.glob("*.skops"))]
         # With AMBER's own code, the model loads where AMBER is not installed.
         shutil.copytree(Path(predictor.__file__).parent, code, ignore=shutil.ignore_patterns("__pycache__"))
         mlflow.pyfunc.save_model(
@@ -28,6 +41,61 @@ def save_model(directory: Path, out: Path, model: mlflow.models.Model) -> None:
             loader_module=predictor.__name__,
             data_path=str(data),
             code_paths=[str(code)],
-            pip_requirements=[f"{name}=={metadata.version(name)}" for name in needs],
+            pip_requirements=requirements(model_file),
+            signature=_signature(schema),
+            input_example=_input_example(schema),
             mlflow_model=model,
         )
+
+
+def requirements(model_file: Path) -> list[str]:
+    """The installed version of each package that the model needs to load and predict."""
+    modules = {os.environ.get("KERAS_BACKEND", "tensorflow"), *trust.trusted_modules()}
+    if model_file.suffix == ".skops":
+        with zipfile.ZipFile(model_file) as archive:
+            modules |= {"skops", *_modules_named(json.loads(archive.read("schema.json")))}
+    packages = set(ALWAYS_NEEDED)
+    for module in {name.partition(".")[0] for name in modules} - {"builtins", "numpy", "scipy", "sklearn"}:
+        packages.update(_packages_of(module))
+    return [f"{name}=={metadata.version(name)}" for name in sorted(packages)]
+
+
+def _packages_of(module: str) -> list[str]:
+    """The installed packages that provide a module, such as tensorflow-cpu. A user's own file has none."""
+    if any(metadata.distributions(name=module)):  # spares a search through the files of every package
+        return [module]
+    return list(metadata.packages_distributions().get(module, []))
+
+
+def _modules_named(node: Any) -> Iterator[str]:
+    """The modules of the objects in a skops file's schema."""
+    if isinstance(node, dict):
+        if isinstance(node.get("__module__"), str):
+            yield node["__module__"]
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from _modules_named(child)
+
+
+def _signature(schema: Schema) -> mlflow.models.ModelSignature:
+    # Any type, since MLflow would refuse whole numbers for `double` and true for `string`. AMBER checks the values.
+    inputs = [ColSpec(AnyType(), name) for name in schema.encoding.kinds]
+    classes = schema.target.classes
+    output = ColSpec(LABEL_TYPES[type(classes[0])] if classes else "double", predictor.PREDICTION)
+    params = [ParamSpec("probabilities", "boolean", False), ParamSpec("threshold", "double", LIKELIER_CLASS)]
+    params.append(ParamSpec("force", "boolean", False))
+    return mlflow.models.ModelSignature(mlflow.types.Schema(inputs), mlflow.types.Schema([output]), ParamSchema(params))
+
+
+def _input_example(schema: Schema) -> pd.DataFrame:
+    """One typical row. It is made up, so that no real record reaches MLflow."""
+    return pd.DataFrame([{name: _typical(profile) for name, profile in training_profiles(schema.encoding).items()}])
+
+
+def _typical(profile: Profile) -> float | str:
+    if profile.is_category:
+        return max(profile.levels, key=profile.levels.__getitem__, default="other")
+    if profile.kind == "date":
+        return pd.Timestamp(round(profile.mean), unit="s").strftime("%Y-%m-%d")
+    return float(round(profile.mean)) if profile.is_flag else float(f"{profile.mean:.6g}")
