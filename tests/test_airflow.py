@@ -38,7 +38,7 @@ def commands(run_id):
     }
 
 
-def test_the_tasks_commands_select_reselect_and_skip(bucket, tracking_server):
+def test_the_tasks_commands_select_reselect_skip_and_refuse(bucket, tracking_server):
     bucket.blob("t.parquet").upload_from_string(drifting_table(600).rename(columns={"y": TARGET}).to_parquet())
     client = mlflow.MlflowClient(tracking_server)
     for more, run_id in (
@@ -56,6 +56,20 @@ def test_the_tasks_commands_select_reselect_and_skip(bucket, tracking_server):
     amber("", *commands("next")["ingest"], status=99)
     amber("", *fail, status=1)
     assert client.get_run(runs[1].info.run_id).info.status == "FINISHED"
+
+    bucket.blob("t.parquet").upload_from_string(drifting_table(600)[:30].rename(columns={"y": TARGET}).to_parquet())
+    assert amber("", *commands("cut")["ingest"], status=3).output
+
+    shuffled = drifting_table(600).assign(y=lambda table: table.y.sample(frac=1, random_state=0).to_numpy())
+    bucket.blob("t.parquet").upload_from_string(shuffled.rename(columns={"y": TARGET}).to_parquet())
+    *steps, publish, fail = commands("shuffled").values()
+    for words in steps:
+        amber("", *words)
+    assert amber("", *publish, status=3).output
+    amber("", *fail, status=1)
+    (run,) = client.search_runs(runs[0].info.experiment_id, "tags.`amber.pipeline_run` = 'amber-shuffled'")
+    assert run.info.status == "FAILED"
+    assert Store(f"{bucket.uri}/store").read()[0].version == 1
 
 
 @pytest.mark.parametrize(("more", "training"), [("", ["train_ranker", "eliminate", "train_final"]), ("--cpu-only", [])])

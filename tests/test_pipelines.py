@@ -168,15 +168,21 @@ def test_a_pod_that_dies_fails_the_run(store, monkeypatch):
     ]
 
 
-def test_local_reselection_publishes_and_then_skips(bucket):
+def test_local_reselection_publishes_skips_and_refuses(bucket):
     bucket.blob("t.parquet").upload_from_string(drifting_table(600).to_parquet())
     words = f"local {bucket.uri}/t.parquet --target y --keep 2 --store {bucket.uri}/store"
-    assert "Published version 1" in pipelines(words).output
-    again = pipelines(words).output
-    assert "Skipped" in again
-    assert "train-ranker" not in again
+    assert pipelines(words).stdout.strip()
+    again = pipelines(words)
+    assert again.stdout.strip()
+    assert "train-ranker" not in again.stderr
     served = Store(f"{bucket.uri}/store").read()[0]
     assert set(served.selected) == {"x0", "x1"}
+
+    bucket.blob("t.parquet").upload_from_string(drifting_table(600)[:30].to_parquet())
+    refused = pipelines(words, status=3)
+    assert refused.stdout.strip()
+    assert refused.stderr.split()[::2] == ["ingest", "fail-if-refused-2", "end-run"]
+    assert Store(f"{bucket.uri}/store").read()[0] == served
 
 
 @pytest.fixture

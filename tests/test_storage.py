@@ -59,7 +59,7 @@ def test_a_run_folder_in_a_bucket(bucket):
     assert (
         pd.read_parquet(io.BytesIO(bucket.blob("new.parquet").download_as_bytes())).prediction == TABLE.y
     ).mean() > 0.9
-    assert "exists" in amber(f"apply {run} {data} --out {data} --overwrite", status=2).output
+    assert "the data itself" in amber(f"apply {run} {data} --out {data} --overwrite", status=2).output
 
     assert f"{run} holds another run" in amber(f"select {data} --target y --keep 1 --out {run}", status=2).output
     assert "other files" in amber(f"select {data} --target y --overwrite --out {bucket.uri}/mine", status=2).output
