@@ -19,7 +19,7 @@ class TrackingError(AmberError):
 
 def without_secrets(text: str) -> str:
     """Hide the user and password of every address in `text`."""
-    return re.sub(r"://[^/\s]*@", "://***@", text)
+    return re.sub(r"://(?:[^/\s]*|[^/\s:]*:(?!\d+/)\S*)@", "://***@", text)  # a password may hold a slash
 
 
 def listed(names: Sequence[object], most: int = 8) -> str:

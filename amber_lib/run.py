@@ -115,11 +115,13 @@ def run_step(
     *,
     watch: Watch = unwatched,
     checkpoints: Location | None = None,
+    finish: bool = True,
     **options: Any,
 ) -> None:
     """Run a later step alone. `options` are the step's own; a part of a step logs nothing.
 
     The elimination keeps its checkpoint in `out` or, if that would die with the pod, in the directory `checkpoints`.
+    `evaluate` ends the MLflow run, unless `finish` is false.
     """
     with ExitStack() as stack:
         *directories, output = (stack.enter_context(mirrored(location)) for location in (*inputs, out))
@@ -129,7 +131,7 @@ def run_step(
         checkpoint = Checkpoint(checkpoints or out, require(paths[0], "ingest").run)
         logbook = None if options.get("part") else Logbook(tracking, paths[0], starting=False)
         if logbook:
-            stack.enter_context(logbook.running(last=name == "evaluate"))
+            stack.enter_context(logbook.running(last=finish and name == "evaluate"))
         _execute(STEPS[name], paths, output.path, watch, **options, **_remembering(name, checkpoint))
         output.push()
         if name == "eliminate":

@@ -99,8 +99,12 @@ def evaluate(
     metrics: Output[Metrics],
     page: Output[HTML],
     experiment: str = "amber",
+    finish: bool = True,
 ) -> None:
-    """Score the test rows. The Kubeflow UI shows `metrics`, and `page` with the score at every feature count."""
+    """Score the test rows. The Kubeflow UI shows `metrics`, and `page` with the score at every feature count.
+
+    Without `finish`, the MLflow run stays open for a later step to end.
+    """
     import shutil
     from pathlib import Path
 
@@ -109,7 +113,7 @@ def evaluate(
     from amber_lib.summary import headline
 
     with pod(tracking_uri, experiment) as tracking:
-        run_step("evaluate", [dataset.path, ranking.path, model.path], report.path, tracking)
+        run_step("evaluate", [dataset.path, ranking.path, model.path], report.path, tracking, finish=finish)
     shutil.copy(Path(report.path, "report.html"), page.path)
     for name, value in headline(Path(report.path)).items():
         metrics.log_metric(name, value)

@@ -31,7 +31,7 @@ class Pipelines:
                 ingest = self._ingest(settings=settings, out=out, artifact_location=artifact_location, **log)
                 made = self._select_and_train(settings, ingest, log)
                 scored = {name: made[name] for name in ("dataset", "ranking", "model")}
-                report = self._task("evaluate", **scored, **log).outputs["report"]
+                report = self._task("evaluate", finish=False, **scored, **log).outputs["report"]
                 self._task("save", **made, report=report, out=out, **log)
 
         return selection

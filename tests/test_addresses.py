@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from amber_lib import pods, storage
+from amber_lib import AmberSelector, pods, storage
 from amber_lib.cli import main
 from amber_lib.cli.options import parse
 from amber_lib.errors import AmberError
@@ -127,6 +127,14 @@ def test_a_path_with_a_colon_is_local(path):
 def test_an_option_for_a_local_file_refuses_a_bucket_too():
     assert "--out takes only a local path" in refused("pipelines compile --image amber:1 --out {}", "gs://bucket/x")
     assert "--config takes only a local path" in refused(f"amber run {RUN} --config {{}}", "gs://bucket/x")
+
+
+@pytest.mark.parametrize(("name", "suffix"), [("ranker", "keras"), ("ranker", "h5"), ("feature_groups", "yaml")])
+def test_the_selector_refuses_an_address_without_showing_its_password(name, suffix):
+    table = simple_table()
+    with pytest.raises(AmberError, match="s3://") as error:
+        AmberSelector(**{name: f"s3://me:hunter2@bucket/x.{suffix}"}).fit(table.drop(columns="y"), table.y)
+    assert "hunter2" not in str(error.value)
 
 
 def test_kubeflows_own_stores_have_no_checkpoint_and_are_not_refused():

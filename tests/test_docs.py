@@ -60,7 +60,8 @@ def test_links(page):
     for name, _, anchor in (
         link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text("utf-8"))
     ):
-        assert (page.parent / name).is_file()
+        linked = page.parent / name if name else page
+        assert linked.is_file()
         if anchor:
-            headings = re.findall(r"^#+ (.*)", (page.parent / name).read_text("utf-8"), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]

@@ -262,6 +262,8 @@ def test_weekdays(given, sent):
     [
         ("--tracking-uri sqlite:///mlflow.db", "would die with the pod"),
         ("--tracking-uri https://me:hunter2@mlflow.example.org", "holds a password"),
+        ("--tracking-uri https://me:hunter2/x@mlflow.example.org", "holds a password"),
+        ("--artifact-location sftp://me:hunter2@files.example.org/mlflow", "holds a password"),
         ("--store here", "would die with its pod"),
         ("--node-selector nolabel", "for --node-selector"),
         ("--memory lots", "for --memory"),

@@ -89,7 +89,9 @@ def test_a_selection_ends_as_its_last_step_does(pipeline):
     steps.train_ranker(dataset, ranker=ranker, **pipeline.log)
     steps.eliminate(dataset, ranker, ranking=ranking, **pipeline.log)
     steps.train_final(dataset, ranking, model=model, **pipeline.log)
-    steps.evaluate(dataset, ranking, model, report=report, metrics=dsl.Metrics(), page=artifact("p"), **pipeline.log)
+    outputs = {"report": report, "metrics": dsl.Metrics(), "page": artifact("page")}
+    steps.evaluate(dataset, ranking, model, finish=False, **outputs, **pipeline.log)
+    assert pipeline.status() == "RUNNING"
     Path("mine").mkdir()
     Path("mine/notes.txt").touch()
     with pytest.raises(SystemExit):
@@ -145,7 +147,8 @@ def test_a_refusal_fails_only_the_task_after_the_step(pipeline, monkeypatch, cap
         assert not pipeline.ingest(store="store")
     else:
         joins.publish(*[pipeline.dataset] * 4, comparison=dsl.Metrics(), outcome=pipeline.outcome, **pipeline.log)
-    assert capsys.readouterr().out.splitlines() == Decided(action).lines()
+    # After a parallel loop, `kfp.local` may leave `print` indenting its lines.
+    assert [line.strip() for line in capsys.readouterr().out.splitlines()] == Decided(action).lines()
     if action == "refused":
         with pytest.raises(SystemExit) as ended:
             joins.fail_if_refused(pipeline.outcome)

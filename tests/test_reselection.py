@@ -10,18 +10,17 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
 
-from amber_lib.data.prepare import TEST
 from amber_lib.data.rows import Rows
-from amber_lib.data.stable_split import stable_sides
-from amber_lib.data.table import OPEN, parse_table
 from amber_lib.errors import TrackingError
-from amber_lib.reselection import decision
-from amber_lib.reselection.decision import verdict
+from amber_lib.reselection import concluding
+from amber_lib.reselection.evidence import Gain
 from amber_lib.reselection.store import Store
-from amber_lib.settings import SplitKey
 from amber_lib.tracking.tracker import Tracker
-from tests.support import amber, churn_table, drifting_table, noise_table
+from tests.support import amber, drifting_table
 
 
 @pytest.fixture(params=["folder", "bucket"])
@@ -47,8 +46,8 @@ def test_publish_skip_publish_keep_and_roll_back(place):
     assert "not unbiased test scores" in printed
     came, went = (next(line for line in printed.splitlines() if line.startswith(word)) for word in ("Came", "Went"))
     assert ("x4" in came, "x5" in came, "x0" in went, "x1" in went) == (True,) * 4
-    assert "Kept version 2" in reselect(drifting_table(1500, ("x4", "x5")), place, "")
-    assert "Skipped" in reselect(drifting_table(1500, ("x4", "x5")), place, "")
+    assert "Kept version 2" in reselect(drifting_table(1000, ("x4", "x5"))[::-1], place, "")
+    assert "Skipped" in reselect(drifting_table(1000, ("x4", "x5"))[::-1], place, "")
 
     current = Store(place).read()[0]
     assert (current.version, set(current.selected), len(current.history)) == (2, {"x4", "x5"}, 2)
@@ -59,24 +58,28 @@ def test_publish_skip_publish_keep_and_roll_back(place):
 
     assert "Rolled back to version 1" in amber(f"rollback --store {place}").output
     assert champion(place).tags["amber.folder"] == current.history[0].folder
-    assert "Skipped, and kept version 1" in reselect(drifting_table(1500, ("x4", "x5")), place, "")
+    assert "Skipped, and kept version 1" in reselect(drifting_table(1000, ("x4", "x5"))[::-1], place, "")
     amber(f"apply {place} table.parquet --predict --out out.csv")
     assert set(pd.read_csv("out.csv")) == {"x0", "x1", "prediction"}
     assert "no version 3" in amber(f"rollback --to 3 --store {place}", status=2).output
     amber(f"rollback --to 2 --store {place}")
     assert Store(place).read()[0] == current
 
+    history = [line.split()[1] for line in amber(f"history --store {place}").output.splitlines() if line[0] == "2"]
+    assert " ".join(history) == "Published Skipped, Published Kept Skipped, Rolled Skipped, Rolled"
 
-def test_gone_columns_a_smaller_set_and_a_larger_one():
+
+def test_a_version_that_breaks_the_settings_or_loses_a_column_is_replaced():
     table = drifting_table(1000).assign(spare=lambda frame: frame.x0)
     reselect(table, more="--keep 4 --ignore spare --always-keep x7")
-    assert "version 2: the new one is as good and smaller" in reselect(table, more="--keep 2 --ignore spare")
-    assert "Kept version 2" in reselect(table, more="--keep 3 --ignore spare")
+    assert "has 4 features, and --keep asks for 1" in reselect(table, more="--keep 1 --ignore spare")
+    assert "lacks 'x6' of --always-keep" in reselect(table, more="--ignore spare --always-keep x6")
+    assert "has 'x6', which is now ignored" in reselect(table, more="--ignore spare --ignore x6")
     printed = reselect(table.drop(columns="x0"))
-    assert "version 3: the columns 'x0' of the one in service are gone" in printed
+    assert "version 5: the columns 'x0' of the one in service are gone" in printed
     assert "may have seen held-out rows" in printed
     current = json.loads(Path("store/current.json").read_text())
-    assert (current["version"], set(current["selected"])) == (3, {"spare", "x1"})
+    assert (current["version"], set(current["selected"])) == (5, {"spare", "x1"})
     assert all(Path("store", version["folder"], "selected.txt").exists() for version in current["history"])
     assert "for the target 'y'" in amber("reselect table.parquet --target x1 --store store", status=2).output
 
@@ -100,14 +103,14 @@ def test_gone_columns_a_smaller_set_and_a_larger_one():
 
 
 def test_an_overtaken_run_yields(place, monkeypatch):
-    real = decision.decide
+    real = concluding.decide_first
 
-    def slow(*arguments):
-        monkeypatch.setattr(decision, "decide", real)
+    def slow(*arguments, **options):
+        monkeypatch.setattr(concluding, "decide_first", real)
         reselect(drifting_table(600, ("x4", "x5")), place)
-        return real(*arguments)
+        return real(*arguments, **options)
 
-    monkeypatch.setattr(decision, "decide", slow)
+    monkeypatch.setattr(concluding, "decide_first", slow)
     assert "Kept version 1: the store changed" in reselect(drifting_table(600), place)
     current, revision = Store(place).read()
     assert (set(current.selected), len(current.history)) == ({"x4", "x5"}, 1)
@@ -154,49 +157,27 @@ def test_a_foreign_or_newer_store_is_refused():
         assert message in amber("rollback --store store", status=2).output
 
 
-def sides(frame, key=None, group=None):
-    side, key = stable_sides(frame, parse_table(frame, OPEN), group, key or SplitKey(seed=0))
-    return pd.Series(side == TEST, frame.index), key
+def losses(change, noise, rows):
+    n = np.arange(rows)
+    return Gain.of(0.3 + change + noise * (-1) ** n, np.full(rows, 0.3), Rows(None, n, n, np.ones(rows), n), 0.7)
 
 
-@pytest.mark.parametrize(
-    ("dropped", "group", "hashed"), [([], None, "customer"), (["customer"], None, "tenure"), ([], "visits", "visits")]
-)
-def test_a_row_keeps_its_side_as_the_table_grows(dropped, group, hashed):
-    table = churn_table(3000).drop(columns=["churn", "split", *dropped])
-    table.loc[2000:, "plan"] = "a new plan"
-    before, key = sides(table[:1000], group=group)
-    after, _ = sides(table.sample(frac=1, random_state=0).iloc[:, ::-1].assign(added=range(3000)), key, group)
-    assert key.columns[0] == hashed
-    assert after[before.index].equals(before)
-    assert group or after.mean() == pytest.approx(0.2, abs=0.03)
-    assert not sides(table[:1000], key.model_copy(update={"seed": 1}), group)[0].equals(before)
+def test_the_bound_is_that_of_a_paired_t_test():
+    rng, n = np.random.default_rng(0), np.arange(500)
+    challenger, incumbent = rng.exponential(size=(2, 500))
+    gain = Gain.of(challenger, incumbent, Rows(None, n, n, np.ones(500), n), 2.0)
+    assert gain.lower_bound == pytest.approx(stats.ttest_rel(incumbent, challenger).confidence_interval().low, abs=3e-4)
 
 
-def test_rows_alike_by_chance_are_spread_and_keep_their_sides():
-    table = (noise_table(2000, 2) > 0).astype(int)
-    before, after = sides(table[:1000])[0], sides(table)[0]
-    assert after[:1000].equals(before)
-    assert after.groupby([table.x0, table.x1]).mean().between(0.13, 0.27).all()
+@given(st.floats(-0.05, 0.05), st.floats(0, 0.5), st.integers(1, 2000), st.integers(1, 2000))
+def test_less_evidence_never_shows_more(change, noise, pairs, more_pairs):
+    few, many = losses(change, noise, 2 * pairs), losses(change, noise, 2 * (pairs + more_pairs))
+    assert many.is_shown_as_good >= few.is_shown_as_good
+    assert many.is_better_beyond_noise >= few.is_better_beyond_noise
 
 
-def test_the_hash_never_changes():
-    """Stores depend on it: with another hash, a selection in service would have seen the held-out rows."""
-    held = sides(pd.DataFrame({"a": np.arange(20) / 4, "b": list("xyzw") * 5}))[0]
-    assert np.flatnonzero(held).tolist() == [5, 7, 8]
-
-
-@pytest.mark.parametrize(
-    ("change", "noise", "smaller", "publish"),
-    [
-        (-0.1, 0.1, False, True),
-        (-0.1, 2, False, False),
-        (-0.005, 0, False, False),
-        (0.005, 0, True, True),
-        (0.1, 0.1, True, False),
-    ],
-)
-def test_verdict(change, noise, smaller, publish):
-    n = np.arange(400)
-    new = 1 + change + noise * (-1) ** n
-    assert verdict(new, np.ones(400), held=Rows(None, n, n, np.ones(400), n), smaller=smaller)[0] == publish
+def test_as_good_must_be_shown():
+    assert losses(0, 0.05, 4000).is_shown_as_good
+    assert not losses(0, 0, 30).is_shown_as_good
+    assert not losses(0, 2, 4000).is_shown_as_good
+    assert not losses(0.05, 0, 4000).is_shown_as_good

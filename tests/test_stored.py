@@ -1,6 +1,9 @@
 """What an earlier release stored still opens. Never write these fixtures again: add one for a new format."""
 
+import json
+import re
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -8,7 +11,8 @@ import pytest
 from amber_lib.reselection.store import Store
 from tests.support import ROOT, amber, churn_table
 
-FORMATS = sorted((ROOT / "tests" / "stored").iterdir())
+STORED = ROOT / "tests" / "stored"
+FORMATS = sorted(STORED.glob("format-*"))
 
 
 @pytest.fixture(params=FORMATS, ids=lambda path: path.name)
@@ -37,3 +41,33 @@ def test_a_store_serves_and_takes_a_new_version():
     assert "Published version 2" in amber("reselect more.csv --target churn --keep 2 --store store").output
     amber("rollback --store store")
     assert Store("store").read()[0].selected == first.selected
+
+
+@pytest.mark.usefixtures("stored")
+def test_a_store_of_format_1_scores_its_model_refuses_bad_data_and_has_a_history():
+    table = churn_table(600, seed=2).drop(columns="split")
+    table.assign(churn=table.churn.to_numpy()[::-1]).to_csv("broken.csv", index=False)
+    before = Path("store/current.json").read_bytes()
+    assert "Version 1 as stored" in amber("reselect broken.csv --target churn --store store", status=3).output
+    assert Path("store/current.json").read_bytes() == before
+    assert re.search("Published version 1.*Refused", amber("history --store store").output, re.DOTALL)
+
+
+def test_a_store_of_format_2_keeps_its_history_and_its_rollback():
+    shutil.copytree(STORED / "store-2", ".", dirs_exist_ok=True)
+    assert amber("history --store store").output == Path("history.txt").read_text("utf-8")
+    for version in (1, 2):
+        amber(f"apply store table.csv --probabilities --out now-{version}.csv")
+        pd.testing.assert_frame_equal(
+            pd.read_csv(f"now-{version}.csv"), pd.read_csv(f"predicted-{version}.csv"), atol=1e-5
+        )
+        assert Store("store").read()[0].rolled_back == ([2] if version == 1 else [])
+        amber("rollback --store store --to 2")
+
+
+def test_a_rollback_in_a_store_of_format_1_is_remembered():
+    shutil.copytree(STORED / "format-1/store", "store")
+    fields = json.loads(Path("store/current.json").read_text())
+    fields["history"].append(fields["history"][0] | {"version": 2})
+    Path("store/current.json").write_text(json.dumps(fields))
+    assert Store("store").read()[0].rolled_back == [2]

@@ -149,8 +149,6 @@ def reselect(**values: Any) -> None:
     Unchanged data and settings end the run at once, so it suits cron. STORE/current.json says what is in service.
     The status is 3 if the new data is refused as bad.
     """
-    # A config file sets neither, since it would do so for every run to come.
-    force, dry_run = values.pop("force"), values.pop("dry_run")
     settings, tracking, values = parse_run(values)
 
     from amber_lib.cli.display import progress_bars
@@ -159,7 +157,7 @@ def reselect(**values: Any) -> None:
 
     store = Store(values["store"])
     with progress_bars() as watch:
-        outcome = reselect(settings, store, None if dry_run else tracking, force=force, watch=watch)
+        outcome = reselect(settings, store, None if values["dry_run"] else tracking, force=values["force"], watch=watch)
     show_outcome(outcome)
 
 
@@ -176,7 +174,7 @@ def history(store: str) -> None:
 
 @main.command()
 @store_option(required=True)
-@click.option("--to", type=int, metavar="N", help="The version to put in service.  [default: the one before]")
+@click.option("--to", type=int, metavar="N", help="The version to put in service.  [default: the last good one before]")
 @options_of(Tracking)
 def rollback(store: str, to: int | None, **values: Any) -> None:
     """Put another published version back in service."""

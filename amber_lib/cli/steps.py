@@ -72,7 +72,6 @@ def ingest(**values: Any) -> None:
     With --store it begins a re-selection, and exits with status 99 if the data and the settings are unchanged,
     and with status 3 if the data is refused.
     """
-    force = values.pop("force")
     if values["settings"]:
         settings, tracking = Settings.from_json(values["settings"]), parse(Tracking, values)
     else:
@@ -83,7 +82,13 @@ def ingest(**values: Any) -> None:
 
     with progress_bars() as watch:
         outcome = begin(
-            settings, values["out"], tracking, values["store"], force=force, overwrite=values["overwrite"], watch=watch
+            settings,
+            values["out"],
+            tracking,
+            values["store"],
+            force=values["force"],
+            overwrite=values["overwrite"],
+            watch=watch,
         )
     if outcome:
         show_outcome(outcome)

@@ -62,6 +62,9 @@ class Encoding(BaseModel):
     def inputs_of(self, features: np.ndarray) -> np.ndarray:
         return np.flatnonzero(np.isin(self.owner(), features))
 
+    def inputs_of_column(self, column: str) -> np.ndarray:
+        return np.flatnonzero([item.column == column for item in self.inputs])
+
     def constant(self) -> np.ndarray:
         """The features that never vary in the training rows."""
         return np.flatnonzero(np.bincount(self.owner(), [item.gain != 0 for item in self.inputs]) == 0)

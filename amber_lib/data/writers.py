@@ -22,8 +22,10 @@ FORMULA = r"(?s)^\s*[=@]|^\s*[+-](?![\d.,]+([eE][+-]?\d+)?\s*$|[\s+-]*$)"
 # The spellings that a Parquet type holds without loss. A leading zero or a unit would be lost, a 16th digit might be,
 # and so would a time zone. The century of a two-digit year would be a guess.
 INTEGER = r"[+-]?(0|[1-9]\d{0,14})"
-DECIMAL = r"[+-]?((0|[1-9]\d{0,14})?([.,]\d+)+|0|[1-9]\d{0,14})([eE][+-]?\d+)?"
-TIMESTAMP = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T]\d\d?:\d\d(:\d\d(\.\d{1,3})?)?)?"
+WHOLE_PART = r"(0|[1-9]\d{0,14}|[1-9]\d{0,2}(" + "[ \u00a0\u202f'\u2019]" + r"\d{3}){1,4})"
+DECIMAL = rf"[+-]?({WHOLE_PART}?([.,]\d+)+|{WHOLE_PART})([eE][+-]?\d+)?"
+DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|(\d\d?[-/.]\d\d?[-/.]|\d\d?\S{0,2}[- ][a-z]+\.?[- ]|[a-z]+\.? \d\d?[a-z]*,? )\d{4}"
+TIMESTAMP = rf"(?i)({DAY})(,?[ t]\d\d?:\d\d(:\d\d(\.\d{{1,3}})?)?( ?[ap]m)?)?"
 TYPES = {"number": {pa.int64(): INTEGER, pa.float64(): DECIMAL}, "date": {pa.timestamp("us"): TIMESTAMP}}
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from amber_lib import trust
+from amber_lib import storage, trust
 from amber_lib.data.dataset import Dataset, Description, model_copy_name
 from amber_lib.errors import AmberError
 from amber_lib.models import stored
@@ -73,7 +73,9 @@ class Recipe:
             return self.source
         if is_model_file(self.source):
             return stored.load_keras(
-                self.directory / model_copy_name(self.role) if self.directory else Path(self.source)
+                self.directory / model_copy_name(self.role)
+                if self.directory
+                else storage.local_path(self.source, f"the {self.role}")
             )
         return ARCHITECTURES.get(str(self.source)) or trust.imported(str(self.source))
 

@@ -79,6 +79,7 @@ def _store_version(
     with logbook.running():
         logbook.log_folder(new.folder)
         logbook.attempt(lambda tracker: tracker.log_outcome(outcome.model_dump(), outcome.metrics()))
+        logbook.attempt(lambda tracker: tracker.log_version_report(page))
 
     current = review.current if review else None
     history = current.history if current else []

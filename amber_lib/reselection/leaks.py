@@ -14,7 +14,7 @@ LEAST_EXPECTED, MOST_SHARE_OF_EXPECTED = 15, 0.03  # of the filled rows that cha
 
 def score_alone(data: Dataset, held_out: Rows, column: str) -> float:
     """The held-out balanced accuracy or R² of a small tree that sees this column alone."""
-    task, inputs = data.description.target.task, _inputs(data, column)
+    task, inputs = data.description.target.task, data.description.encoding.inputs_of_column(column)
     train, held_out = data.train.at_most(ROWS), held_out.at_most(ROWS)
     size = {"max_leaf_nodes": max(64, 2 * task.n_outputs), "min_samples_leaf": 3, "random_state": 0}
     if task.name == "regression":
@@ -32,7 +32,7 @@ def class_filled_for(data: Dataset, column: str) -> int | None:
     """
     if data.description.target.task_name == "regression":
         return None
-    inputs, rows = _inputs(data, column), (data.train + data.validation).at_most(ROWS)
+    inputs, rows = data.description.encoding.inputs_of_column(column), (data.train + data.validation).at_most(ROWS)
     x, sizes = rows.x(inputs), np.bincount(rows.y)
     _, value, counts = np.unique(x, axis=0, return_inverse=True, return_counts=True)
     gaps = [x[:, i] for i, number in enumerate(inputs) if data.description.encoding.inputs[number].shows == "gap"]
@@ -44,7 +44,3 @@ def class_filled_for(data: Dataset, column: str) -> int | None:
         if is_pure and by_class[label] >= LEAST_SHARE_OF_CLASS * sizes[label]:
             return label
     return None
-
-
-def _inputs(data: Dataset, column: str) -> np.ndarray:
-    return np.flatnonzero([item.column == column for item in data.description.encoding.inputs])

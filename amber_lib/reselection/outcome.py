@@ -31,6 +31,7 @@ class Outcome(BaseModel):
     winner: str | None = None
     drifted: list[str] = []
     notes: list[str] = []
+    can_force: bool = True
     dry_run: bool = False
 
     def metrics(self) -> dict[str, float]:
@@ -46,7 +47,7 @@ class Outcome(BaseModel):
         lines = [self.headline(), *self.details()]
         if self.scores:
             lines.append(NOT_TEST_SCORES)
-        if self.action == "refused":
+        if self.action == "refused" and self.can_force:
             lines.append("Mend the data, or add --force to publish anyway.")
         if self.dry_run:
             lines.append("This was a dry run, so nothing was written.")

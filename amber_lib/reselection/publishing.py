@@ -72,7 +72,8 @@ def begin(
     except UnusableData as error:
         if current is None or force:
             raise
-        return _refuse(store, current, key, f"it cannot be learned from. {str(error).rstrip('.')}", tracking)
+        reason = f"it cannot be learned from. {str(error).rstrip('.')}"
+        return _refuse(store, current, key, reason, dry_run=tracking is None, can_force=False)
     if current is None or force:
         return None
 
@@ -81,7 +82,7 @@ def begin(
         if rows >= LEAST_SHARE_OF_ROWS * usual:
             return None
         reason = f"most rows are gone: it has {rows:,} with a label, and the last sound data had {usual:,}"
-        outcome = _refuse(store, current, key, reason, tracking)
+        outcome = _refuse(store, current, key, reason, dry_run=tracking is None, can_force=True)
         _log(Logbook(tracking, mirror.path, starting=False), outcome)
     return outcome
 
@@ -141,10 +142,9 @@ def _as_last_time(store: Store, current: Current | None, key: str, tracking: Tra
     return outcome
 
 
-def _refuse(store: Store, current: Current, key: str, reason: str, tracking: Tracking | None) -> Outcome:
-    version = current.version
-    outcome = Outcome(action="refused", version=version, before=version, reason=reason, dry_run=tracking is None)
-    if tracking:
+def _refuse(store: Store, current: Current, key: str, reason: str, *, dry_run: bool, can_force: bool) -> Outcome:
+    outcome = Outcome(action="refused", version=current.version, reason=reason, dry_run=dry_run, can_force=can_force)
+    if not dry_run:
         store.record(outcome, key)
     return outcome
 

@@ -4,6 +4,8 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from amber_lib.artifacts import read_json
 from amber_lib.data.dataset import read_dataset
 from amber_lib.data.table import Names
@@ -17,6 +19,7 @@ from amber_lib.reselection.store import Current, Store, Version
 from amber_lib.settings import Selecting
 from amber_lib.steps.ingest import SOURCE, read_settings
 
+SAMPLE_ROWS, LEAST_EXPECTED_ROWS = 20_000, 10
 SELECTION_SETTINGS = set(Selecting.model_fields) - {"seed", "device", "decimal", "date_order"}
 
 
@@ -44,11 +47,16 @@ class Review:
 
     @cached_property
     def empty(self) -> list[str]:
-        """The served columns that varied, and now are empty or constant."""
-        varies = {item.column for item in self.new.encoding.inputs if item.gain}
-        varied = self.renamed([item.column for item in self.served.encoding.inputs if item.gain])
-        present = set(self.new.encoding.kinds).intersection(varied)
-        return [column for column in self.columns if column in present and column not in varies]
+        """The served columns that now are empty or constant, though they varied too often for that to be chance."""
+        varying = {item.column for item in self.new.encoding.inputs if item.gain}
+        empty = []
+        for column, earlier_name in zip(self.columns, self.current.columns, strict=True):
+            if column in self.new.encoding.kinds and column not in varying:
+                x = self.served.data.train.at_most(SAMPLE_ROWS).x(self.served.encoding.inputs_of_column(earlier_name))
+                uncommon_share = 1 - np.unique(x, axis=0, return_counts=True)[1].max() / len(x)
+                if uncommon_share * len(self.new.data.train) >= LEAST_EXPECTED_ROWS:
+                    empty.append(column)
+        return empty
 
     @cached_property
     def why_columns_must_go(self) -> str | None:

@@ -60,7 +60,7 @@ class Validated(BaseModel):
         if error["type"] == "extra_forbidden":
             raise AmberError(f"There is no setting {field!r}. {did_you_mean(field, cls.model_fields)}")
         reason = error["msg"].removeprefix("Value error, ").rstrip(".")
-        raise AmberError(f"Bad value {error['input']!r} for {name}: {reason[0].lower()}{reason[1:]}.")
+        raise AmberError(without_secrets(f"Bad value {error['input']!r} for {name}: {reason[0].lower()}{reason[1:]}."))
 
 
 class Spelling(Validated):
@@ -249,8 +249,11 @@ class Tracking(Validated):
         if not re.match(r"https?://.|databricks", uri):
             given = f"{without_secrets(uri)} is none, and its runs would die with the pod" if uri else "none was given"
             raise AmberError(f"On a cluster, --tracking-uri must be an MLflow server's address; {given}.")
-        if without_secrets(uri) != uri:
-            raise AmberError("--tracking-uri holds a password, which the cluster would show. Put it in the --secret.")
+        # Azure's addresses, such as wasbs://container@account, have a user and no password.
+        has_password = re.search(r"://[^/@]*:\S*@", self.artifact_location or "")
+        if without_secrets(uri) != uri or has_password:
+            name = "--artifact-location" if has_password else "--tracking-uri"
+            raise AmberError(f"{name} holds a password, which the cluster would show. Put it in the --secret.")
         return self
 
     @property

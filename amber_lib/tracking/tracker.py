@@ -99,6 +99,10 @@ class Tracker:
             self._client.log_dict(self._run, dict(outcome), "reselection.json")
             self._client.set_tag(self._run, "amber.reselection", outcome["action"])
 
+    def log_version_report(self, page: str) -> None:
+        with self._talking():
+            self._client.log_text(self._run, page, "report.html")
+
     def log_comparison(self, report: Path) -> None:
         """A child run for each method, with its mean curves, so that selecting the children draws them together."""
         summary, curves = read_json(report / "comparison.json"), pd.read_parquet(report / "curves.parquet")
