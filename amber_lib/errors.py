@@ -22,7 +22,7 @@ def without_secrets(text: str) -> str:
     return re.sub(r"://(?:[^/\s]*|[^/\s:]*:(?!\d+/)\S*)@", "://***@", text)  # a password may hold a slash
 
 
-def listed(names: Sequence[object], most: int = 8) -> str:
+def quote_names(names: Sequence[object], most: int = 8) -> str:
     """Quote the first few names and count the rest."""
     shown = ", ".join(repr(name) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
@@ -34,4 +34,4 @@ def did_you_mean(name: str, known: Iterable[str], most: int = 8) -> str:
     close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     if close:
         return f"Did you mean {by_folded[close[0]]!r}?"
-    return f"Choose from {listed(list(by_folded.values()), most)}."
+    return f"Choose from {quote_names(list(by_folded.values()), most)}."

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amber_lib.artifacts import read_json
-from amber_lib.data.new_data import Schema
-from amber_lib.data.table import Table
-from amber_lib.data.target import Target
+from amber_lib.artifacts.manifest import read_json
+from amber_lib.data.columns.table import Table
+from amber_lib.data.columns.target import Target
+from amber_lib.data.new_data.reader import Schema
 from amber_lib.errors import AmberError
-from amber_lib.task import Classification
+from amber_lib.metrics.task import Classification
+from amber_lib.models.trust import Trust
 
 MODEL, SCHEMA = "model", "schema.json"
 PREDICTION = "prediction"
@@ -20,11 +21,11 @@ PREDICTION = "prediction"
 class Predictor:
     """Opens a `model/` directory."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, trust: Trust) -> None:
         from amber_lib.models import stored  # loads TensorFlow, which picking columns does without
 
         self.schema = Schema.model_validate(read_json(directory / SCHEMA))
-        self._model = stored.load(directory, MODEL, self.schema.target.task.n_outputs)
+        self._model = stored.load(directory, MODEL, self.schema.target.task.n_outputs, trust)
 
     def outputs(self, table: Table) -> np.ndarray:
         """Logits or the standardised target, with shape (rows, outputs), for a table that `NewData` parsed."""
@@ -62,6 +63,6 @@ def check_options(target: Target, *, probabilities: bool, threshold: float | Non
 
 def _load_pyfunc(path: str) -> Any:
     """What `mlflow.pyfunc.load_model` calls."""
-    from amber_lib.pyfunc import PyfuncModel
+    from amber_lib.tracking.pyfunc import PyfuncModel
 
-    return PyfuncModel(Predictor(Path(path)))
+    return PyfuncModel(Predictor(Path(path), Trust.of()))

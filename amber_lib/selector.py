@@ -12,12 +12,12 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from amber_lib.data.limits import check_size
+from amber_lib.data.columns.table import Column, Table, check_unique, parse_table
 from amber_lib.data.prepare import TRAIN, RowRoles, checked_weights, left_out, prepare
-from amber_lib.data.table import Column, Table, check_unique, parse_table
-from amber_lib.errors import AmberError, listed
+from amber_lib.data.readers.limits import check_size
+from amber_lib.errors import AmberError, quote_names
+from amber_lib.models.trust import Trust
 from amber_lib.settings import Selecting
-from amber_lib.trust import trusting
 
 SPELLED = {"keep": "n_features_to_select", "seed": "random_state"}
 Key = str | int  # a column's name or position
@@ -162,26 +162,26 @@ class AmberSelector(SelectorMixin, BaseEstimator):
             table = Table([Column(names[j]) for j in used], X[:, used] if excluded else X)
         dataset, _ = prepare(table, _row_roles(X, y, groups, sample_weight), settings, excluded)
 
-        from amber_lib.elimination.selection import Selector  # loads TensorFlow, which `transform` does without
         from amber_lib.models import backend
+        from amber_lib.selection.runner import SelectionRunner  # loads TensorFlow, which `transform` does without
 
-        with backend.on_device(settings.device), trusting(settings.code_modules()):
-            selector = Selector(dataset, settings)
+        with backend.on_device(settings.device):
+            selector = SelectionRunner(dataset, settings, Trust.of(settings.code_modules()))
             selection = selector.select([selector.train_ranker(repeat) for repeat in range(settings.repeats)])
             self.device_ = backend.device_name()
-        description = dataset.description
-        ranked = [description.encoding.features[feature] for feature in selection.ranking["feature"]]
-        ranked += [[name] for name in names if name in description.excluded]
+        metadata = dataset.metadata
+        ranked = [metadata.encoding.features[feature] for feature in selection.ranking["feature"]]
+        ranked += [[name] for name in names if name in metadata.excluded]
         rank_of = {column: rank for rank, columns in enumerate(ranked, 1) for column in columns}
         self.ranking_ = np.array([rank_of[name] for name in names])
         self.support_ = self.ranking_ <= selection.count
         self.n_features_ = selection.count
         self.curve_, self.features_ = selection.curve, selection.ranking
-        self.excluded_, self.task_ = description.excluded, description.target.task_name
+        self.excluded_, self.task_ = metadata.excluded, metadata.target.task_name
 
         found = [f"{name} ({why})" for name, why in self.excluded_.items() if name not in excluded]
-        notes = [f"Left out {listed(found)}. Use always_keep to keep one."] * bool(found)
-        for note in notes + description.notes + selection.notes:
+        notes = [f"Left out {quote_names(found)}. Use always_keep to keep one."] * bool(found)
+        for note in notes + metadata.notes + selection.notes:
             warnings.warn(note, UserWarning, stacklevel=2)
         return self
 
@@ -211,7 +211,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         def named(keys: Any) -> list[Any]:
             keys = [] if keys is None else [keys] if np.isscalar(keys) else list(keys)
             if outside := [key for key in keys if isinstance(key, int | np.integer) and abs(key + 0.5) > len(names)]:
-                raise AmberError(f"X has {len(names)} columns, and none at position {listed(outside)}.")
+                raise AmberError(f"X has {len(names)} columns, and none at position {quote_names(outside)}.")
             return [names[key] if isinstance(key, int | np.integer) else key for key in keys]
 
         values = self.get_params(deep=False)

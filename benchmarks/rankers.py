@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from amber_lib import AmberSelector
-from amber_lib.compare import compare
-from amber_lib.run import run
+from amber_lib.jobs.compare import compare
+from amber_lib.jobs.run import run
 from amber_lib.settings import Settings, Tracking
 from benchmarks import judges
 from benchmarks.measure import FOLDER, report, seconds

@@ -7,7 +7,7 @@ def share_trials(dataset: Input[Dataset]) -> list:
     """A name for each method and seed."""
     from pathlib import Path
 
-    from amber_lib.compare import trial_names
+    from amber_lib.jobs.compare import trial_names
 
     return trial_names(Path(dataset.path))
 
@@ -34,7 +34,7 @@ def conclude(
     import shutil
     from pathlib import Path
 
-    from amber_lib import pods
+    from amber_lib.jobs import pods
 
     with pods.pod(tracking_uri, experiment) as tracking:
         pods.conclude(dataset.path, [result.path for result in trials], report.path, out, tracking)

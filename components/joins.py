@@ -23,8 +23,8 @@ def merge_rankings(
     """Merge the repeats' rankings and choose the count. Returns the parts to share the final models out to."""
     from pathlib import Path
 
-    from amber_lib import pods
-    from amber_lib.run import run_step
+    from amber_lib.jobs import pods
+    from amber_lib.jobs.run import run_step
     from amber_lib.steps.counts import final_counts
     from amber_lib.steps.parts import parts_for
 
@@ -44,7 +44,7 @@ def gather_models(
     experiment: str = "amber",
 ) -> None:
     """Put the final models into one artifact, and log the chosen one."""
-    from amber_lib import pods
+    from amber_lib.jobs import pods
 
     with pods.pod(tracking_uri, experiment) as tracking:
         pods.gather(dataset.path, [part.path for part in parts], "train_final", model.path, tracking)
@@ -61,7 +61,7 @@ def save(
     out: str = "",
 ) -> None:
     """Write the run folder to `out` if there is one, log what an MLflow outage left out, and end the run."""
-    from amber_lib import pods
+    from amber_lib.jobs import pods
 
     artifacts = {"dataset": dataset, "ranker": ranker, "ranking": ranking, "model": model, "report": report}
     with pods.pod(tracking_uri, experiment) as tracking:
@@ -82,8 +82,8 @@ def publish(
 
     A refusal does not fail this task, which would be retried. Give `outcome` to `fail_if_refused`.
     """
-    from amber_lib.pods import pod, report_outcome
-    from amber_lib.reselection import publishing
+    from amber_lib.jobs.pods import pod, report_outcome
+    from amber_lib.jobs.reselection import publishing
 
     artifacts = {"dataset": dataset, "ranker": ranker, "ranking": ranking, "model": model}
     with pod(tracking_uri, experiment) as tracking:
@@ -96,14 +96,14 @@ def publish(
 
 def fail_if_refused(outcome: Input[Artifact]) -> None:
     """Fail with the reason if `ingest` or `publish` refused the new data. Give this task no retries."""
-    from amber_lib import pods
+    from amber_lib.jobs import pods
 
     pods.fail_if_refused(outcome.path)
 
 
 def end_run(status: PipelineTaskFinalStatus, tracking_uri: str, pipeline_run: str, experiment: str = "amber") -> None:
     """As an exit handler, end an MLflow run that is still open, as it is after a pod was killed."""
-    from amber_lib import pods
+    from amber_lib.jobs import pods
 
     with pods.pod(tracking_uri, experiment, pipeline_run) as tracking:
         pods.end(tracking, status.state)

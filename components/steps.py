@@ -33,7 +33,7 @@ def ingest(
     """
     from pathlib import Path
 
-    from amber_lib import pods
+    from amber_lib.jobs import pods
     from amber_lib.settings import Settings
 
     with pods.pod(tracking_uri, experiment, pipeline_run, artifact_location) as tracking:
@@ -50,8 +50,8 @@ def train_ranker(
     dataset: Input[Dataset], tracking_uri: str, ranker: Output[Model], experiment: str = "amber", part: str = ""
 ) -> None:
     """Train the ranker on all features. With a `part` such as 2/3, do only that share of the repeats."""
-    from amber_lib.pods import pod
-    from amber_lib.run import run_step
+    from amber_lib.jobs.pods import pod
+    from amber_lib.jobs.run import run_step
 
     with pod(tracking_uri, experiment) as tracking:
         run_step("train_ranker", [dataset.path], ranker.path, tracking, part=part or None)
@@ -66,8 +66,8 @@ def eliminate(
     part: str = "",
 ) -> None:
     """Rank every feature and choose the count. With a `part`, only rank its repeats, for `merge_rankings`."""
-    from amber_lib.pods import checkpoints, pod
-    from amber_lib.run import run_step
+    from amber_lib.jobs.pods import checkpoints, pod
+    from amber_lib.jobs.run import run_step
 
     with pod(tracking_uri, experiment) as tracking:
         kept = checkpoints(dataset.uri, part or "all")
@@ -83,8 +83,8 @@ def train_final(
     part: str = "",
 ) -> None:
     """Train the final models. With a `part`, do only that share of the counts, for `gather_models`."""
-    from amber_lib.pods import pod
-    from amber_lib.run import run_step
+    from amber_lib.jobs.pods import pod
+    from amber_lib.jobs.run import run_step
 
     with pod(tracking_uri, experiment) as tracking:
         run_step("train_final", [dataset.path, ranking.path], model.path, tracking, part=part or None)
@@ -108,9 +108,9 @@ def evaluate(
     import shutil
     from pathlib import Path
 
-    from amber_lib.pods import pod
-    from amber_lib.run import run_step
-    from amber_lib.summary import headline
+    from amber_lib.artifacts.summary import headline
+    from amber_lib.jobs.pods import pod
+    from amber_lib.jobs.run import run_step
 
     with pod(tracking_uri, experiment) as tracking:
         run_step("evaluate", [dataset.path, ranking.path, model.path], report.path, tracking, finish=finish)

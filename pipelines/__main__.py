@@ -17,9 +17,9 @@ from amber_lib.cli.options import (
     run_options,
     store_option,
 )
-from amber_lib.data.sources import table_name
+from amber_lib.data.readers.sources import table_name
 from amber_lib.errors import AmberError
-from amber_lib.pods import check_for_cluster
+from amber_lib.jobs.pods import check_for_cluster
 from amber_lib.settings import Settings
 from amber_lib.steps import REFUSED_STATUS
 from amber_lib.storage import local_path

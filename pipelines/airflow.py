@@ -4,7 +4,7 @@ import pprint
 from pathlib import Path
 from typing import Any
 
-from amber_lib.artifacts import replacing
+from amber_lib.artifacts.manifest import atomic_write
 from amber_lib.errors import AmberError
 from amber_lib.settings import Settings, Tracking
 from amber_lib.steps import PUBLISH, REFUSED_STATUS, STEPS, UNCHANGED_STATUS
@@ -88,7 +88,7 @@ def write_dag(path: Path, source: str) -> None:
     if path.exists() and not path.read_bytes().startswith(DAG.partition("\n")[0].encode()):
         raise AmberError(f"{path} is not a DAG that AMBER wrote. Choose another --out.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as draft:  # Airflow may read it at any moment
+    with atomic_write(path) as draft:  # Airflow may read it at any moment
         draft.write_text(source, encoding="utf-8")
 
 

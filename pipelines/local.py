@@ -12,14 +12,14 @@ from typing import Any
 
 from kfp import local
 
-from amber_lib.artifacts import MANIFEST, read_json
+from amber_lib.artifacts.manifest import MANIFEST, read_json
 from amber_lib.errors import AmberError
-from amber_lib.logbook import connect
-from amber_lib.mirror import Location
-from amber_lib.pods import OUTCOME
-from amber_lib.run import run_folder, save_run
+from amber_lib.jobs.pods import OUTCOME
+from amber_lib.jobs.run import run_folder, save_run
+from amber_lib.models.trust import trusting
 from amber_lib.settings import Settings, Tracking
-from amber_lib.trust import trusting
+from amber_lib.storage.mirror import Location
+from amber_lib.tracking.run_logger import connect
 from pipelines.kubeflow import Pipelines
 
 

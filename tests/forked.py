@@ -8,7 +8,7 @@ import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
 
 import amber_lib.steps.eliminate
 import amber_lib.steps.evaluate  # noqa: F401
-from amber_lib import checkpoint
+from amber_lib.artifacts import checkpoint
 from amber_lib.cli import main
 
 

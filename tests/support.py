@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 
+from amber_lib.artifacts.dataset import read_dataset
+from amber_lib.artifacts.row_files import read_rows
 from amber_lib.cli import main
-from amber_lib.data.dataset import read_dataset
-from amber_lib.data.row_files import read_rows
 from amber_lib.data.rows import Problem, Rows
 from amber_lib.settings import Settings
 from amber_lib.steps.ingest import ingest
@@ -93,10 +93,10 @@ def children(store, folder):
     return client, {run.info.run_name: run.info.run_id for run in found}
 
 
-def problem_of(x, y, task, owner=None, held=100):
+def problem_of(x, y, task, feature_of_input=None, held=100):
     rows = Rows.of(x.astype(np.float32), y)
-    owner = np.arange(x.shape[1]) if owner is None else np.array(owner)
-    return Problem(task, rows[np.arange(held, len(y))], rows[np.arange(held)], owner)
+    feature_of_input = np.arange(x.shape[1]) if feature_of_input is None else np.array(feature_of_input)
+    return Problem(task, rows[np.arange(held, len(y))], rows[np.arange(held)], feature_of_input)
 
 
 def ingested(frame, target="y", **settings):

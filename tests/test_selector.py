@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from amber_lib import AmberError, AmberSelector
-from amber_lib.elimination.selection import Selector
+from amber_lib.selection.runner import SelectionRunner
 from tests.support import churn_table, noise_table, simple_table
 
 X = simple_table().drop(columns="y")
@@ -132,9 +132,9 @@ def test_groups_and_weights_are_routed():
 
 
 def test_small_tables_redo_the_elimination_in_each_fold_and_rank_on_all_rows(monkeypatch):
-    seen, original = [], Selector._method_on
+    seen, original = [], SelectionRunner._method_on
     monkeypatch.setattr(
-        Selector, "_method_on", lambda self, *rows, **how: seen.append(rows) or original(self, *rows, **how)
+        SelectionRunner, "_method_on", lambda self, *rows, **how: seen.append(rows) or original(self, *rows, **how)
     )
     x = noise_table(100, 300)
     selector = AmberSelector().fit(x, np.arange(100) % 2)

@@ -73,10 +73,17 @@ def _run_until(last: str, values: dict[str, Any]) -> None:
     settings, tracking, values = parse_run(values)
 
     from amber_lib.cli.display import progress_bars, show_result
-    from amber_lib.run import run
+    from amber_lib.jobs.run import run
 
-    with progress_bars() as watch:
-        folder = run(settings, tracking, values["out"], until=last, overwrite=values["overwrite"], watch=watch)
+    with progress_bars() as progress_factory:
+        folder = run(
+            settings,
+            tracking,
+            values["out"],
+            until=last,
+            overwrite=values["overwrite"],
+            progress_factory=progress_factory,
+        )
     show_result(folder)
 
 
@@ -97,10 +104,12 @@ def compare(**values: Any) -> None:
     settings, tracking = parse(Settings, values | {"methods": values["methods"] or "paper"}), parse(Tracking, values)
 
     from amber_lib.cli.display import progress_bars, show_result
-    from amber_lib.compare import compare
+    from amber_lib.jobs.compare import compare
 
-    with progress_bars() as watch:
-        folder = compare(settings, tracking, values["out"], overwrite=values["overwrite"], watch=watch)
+    with progress_bars() as progress_factory:
+        folder = compare(
+            settings, tracking, values["out"], overwrite=values["overwrite"], progress_factory=progress_factory
+        )
     sys.exit(0 if show_result(folder) else 1)
 
 
@@ -129,7 +138,7 @@ def apply(folder: str, data: str, out: str, overwrite: bool, **values: Any) -> N
     \b
     amber apply run new.csv --out scored.csv --predict --probabilities --carry customer
     """
-    from amber_lib.apply import Request, apply
+    from amber_lib.jobs.apply import Request, apply
 
     request = Request(**{field.name: values[field.name] for field in dataclasses.fields(Request)})
     applied = apply(folder, data, out, parse(Reading, values), request, overwrite=overwrite)
@@ -152,12 +161,18 @@ def reselect(**values: Any) -> None:
     settings, tracking, values = parse_run(values)
 
     from amber_lib.cli.display import progress_bars
-    from amber_lib.reselection.publishing import reselect
-    from amber_lib.reselection.store import Store
+    from amber_lib.jobs.reselection.publishing import reselect
+    from amber_lib.jobs.reselection.store import Store
 
     store = Store(values["store"])
-    with progress_bars() as watch:
-        outcome = reselect(settings, store, None if values["dry_run"] else tracking, force=values["force"], watch=watch)
+    with progress_bars() as progress_factory:
+        outcome = reselect(
+            settings,
+            store,
+            None if values["dry_run"] else tracking,
+            force=values["force"],
+            progress_factory=progress_factory,
+        )
     show_outcome(outcome)
 
 
@@ -166,8 +181,8 @@ def reselect(**values: Any) -> None:
 def history(store: str) -> None:
     """List a store's checks, with their outcomes, scores and reasons."""
     from amber_lib.cli.display import show_history
-    from amber_lib.reselection.history import history
-    from amber_lib.reselection.store import Store
+    from amber_lib.jobs.reselection.history import history
+    from amber_lib.jobs.reselection.store import Store
 
     show_history(history(Store(store)))
 
@@ -178,8 +193,8 @@ def history(store: str) -> None:
 @options_of(Tracking)
 def rollback(store: str, to: int | None, **values: Any) -> None:
     """Put another published version back in service."""
-    from amber_lib.reselection.history import roll_back
-    from amber_lib.reselection.store import Store
+    from amber_lib.jobs.reselection.history import roll_back
+    from amber_lib.jobs.reselection.store import Store
 
     click.echo("\n".join(roll_back(Store(store), to, parse(Tracking, values)).lines()))
 
@@ -200,7 +215,7 @@ def ui(port: int, **values: Any) -> None:
         if probe.connect_ex(("127.0.0.1", port)) == 0:
             raise AmberError(f"Port {port} is in use. Choose another --port.")
 
-    from amber_lib.logbook import connect
+    from amber_lib.tracking.run_logger import connect
 
     click.echo(f"MLflow is starting at http://127.0.0.1:{port}/{connect(tracking).runs_page()}\nStop it with Ctrl-C.")
     # In the environment, where a process list does not show a password.

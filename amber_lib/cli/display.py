@@ -12,19 +12,19 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from amber_lib.artifacts import read_json
-from amber_lib.errors import listed
-from amber_lib.mirror import Location, mirrored
-from amber_lib.progress import Progress, Watch
-from amber_lib.reselection.outcome import NOT_TEST_SCORES, Check
-from amber_lib.summary import COMPARISON, SELECTED, SUMMARY
-from amber_lib.task import LABELS, shown_number
+from amber_lib.artifacts.manifest import read_json
+from amber_lib.artifacts.summary import COMPARISON, SELECTED, SUMMARY
+from amber_lib.errors import quote_names
+from amber_lib.jobs.reselection.outcome import NOT_TEST_SCORES, Check
+from amber_lib.metrics.task import LABELS, format_number
+from amber_lib.progress import Progress, ProgressFactory
+from amber_lib.storage.mirror import Location, open_mirror
 
 SHOWN_FEATURES = 10
 
 
 @contextmanager
-def progress_bars() -> Iterator[Watch]:
+def progress_bars() -> Iterator[ProgressFactory]:
     """Bars on a terminal; in a log, a line as each piece of work starts."""
     console = Console(stderr=True)
     columns = "{task.description}", rich.progress.BarColumn(), rich.progress.TimeElapsedColumn()
@@ -32,18 +32,18 @@ def progress_bars() -> Iterator[Watch]:
         *columns, console=console, disable=not console.is_terminal, refresh_per_second=4
     ) as bars:
 
-        def watch(label: str) -> Progress:
+        def progress_factory(label: str) -> Progress:
             if not console.is_terminal:
                 console.print(f"{label} ...")
             task = bars.add_task(label, total=None)
             return lambda share: bars.update(task, total=1, completed=share)
 
-        yield watch
+        yield progress_factory
 
 
 def show_result(location: Location) -> bool:
     """Show a run or a comparison, and say whether all of it worked."""
-    with mirrored(location) as mirror:
+    with open_mirror(location) as mirror:
         summary = read_json(mirror.path / SUMMARY)
         (_show_comparison if "failed" in summary else _show_run)(mirror.path, str(location).rstrip("/"), summary)
     return not summary.get("failed")
@@ -72,8 +72,8 @@ def _show_comparison(folder: Path, location: str, summary: dict[str, Any]) -> No
     table.columns[0].justify = table.columns[2].justify = "left"
     for place, (method, score) in enumerate(summary["test_score"].items()):
         standing = "best" if not place else "within noise" if method in summary["within_noise"] else "behind"
-        table.add_row(method, shown_number(score), standing, f"{summary['seconds'][method]:.2f}")
-    table.add_row("all features", shown_number(summary["test_score_all_features"]))
+        table.add_row(method, format_number(score), standing, f"{summary['seconds'][method]:.2f}")
+    table.add_row("all features", format_number(summary["test_score_all_features"]))
     Console().print(table)
     for name, error in summary["failed"].items():
         say(f"{name} failed: {error}", "red")
@@ -92,9 +92,9 @@ def _show_run(folder: Path, location: str, summary: dict[str, Any]) -> None:
     if summary.get("at_chance"):
         say("The test score is at chance: these features predict no better than a constant answer.", "bold yellow")
     for reason in dict.fromkeys(summary["excluded"].values()):
-        say(f"Left out, {reason}: {listed([name for name, why in summary['excluded'].items() if why == reason])}.")
+        say(f"Left out, {reason}: {quote_names([name for name, why in summary['excluded'].items() if why == reason])}.")
     if summary["constant"]:
-        say(f"Constant or empty, so ranked last: {listed(summary['constant'])}.")
+        say(f"Constant or empty, so ranked last: {quote_names(summary['constant'])}.")
     for note in summary["notes"]:
         say(note, "yellow")
     page = ", and report/report.html explains them" if "test_score" in summary else ""
@@ -128,10 +128,14 @@ def _scores(scores: dict[str, Any], summary: dict[str, Any]) -> Table:
     for name, label in LABELS.items():
         if name in scores["selected"]:
             selected, everything, constant = (
-                shown_number(scores[model][name]) for model in ("selected", "all_features", "constant")
+                format_number(scores[model][name]) for model in ("selected", "all_features", "constant")
             )
             table.add_row(
-                label, selected, " to ".join(map(shown_number, scores["intervals"].get(name, []))), everything, constant
+                label,
+                selected,
+                " to ".join(map(format_number, scores["intervals"].get(name, []))),
+                everything,
+                constant,
             )
     return table
 

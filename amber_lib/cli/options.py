@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import click
 
 from amber_lib import storage
+from amber_lib.cli.process import reduce_gc_overhead
 from amber_lib.errors import AmberError, did_you_mean
-from amber_lib.process import spare_the_collector
 from amber_lib.settings import Settings, Tracking, Validated
 from amber_lib.settings.values import read_yaml
 
@@ -44,7 +44,7 @@ class Commands(click.Group):
     """Ends a user's mistake with a short message and status 2."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        spare_the_collector()
+        reduce_gc_overhead()
         try:
             return super().invoke(ctx)
         except (AmberError, OSError) as error:

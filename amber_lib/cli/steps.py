@@ -20,7 +20,7 @@ from amber_lib.settings import Settings, Tracking
 from amber_lib.steps import PUBLISH, REFUSED_STATUS, STEPS, UNCHANGED_STATUS, Step
 
 if TYPE_CHECKING:
-    from amber_lib.reselection.outcome import Outcome
+    from amber_lib.jobs.reselection.outcome import Outcome
 
 pipeline_run = click.option(
     "--pipeline-run", metavar="ID", help="Names the pipeline's run, so that `fail` finds it in MLflow."
@@ -78,9 +78,9 @@ def ingest(**values: Any) -> None:
         settings, tracking, values = parse_run(values)
 
     from amber_lib.cli.display import progress_bars
-    from amber_lib.pods import begin
+    from amber_lib.jobs.pods import begin
 
-    with progress_bars() as watch:
+    with progress_bars() as progress_factory:
         outcome = begin(
             settings,
             values["out"],
@@ -88,7 +88,7 @@ def ingest(**values: Any) -> None:
             values["store"],
             force=values["force"],
             overwrite=values["overwrite"],
-            watch=watch,
+            progress_factory=progress_factory,
         )
     if outcome:
         show_outcome(outcome)
@@ -103,11 +103,13 @@ def _add(this: Step) -> None:
     @overwrite_option
     def command(out: str, overwrite: bool, **values: Any) -> None:
         from amber_lib.cli.display import progress_bars
-        from amber_lib.run import run_step
+        from amber_lib.jobs.run import run_step
 
         inputs = [values[name] for name in this.inputs]
-        with progress_bars() as watch:
-            run_step(this.name, inputs, out, parse(Tracking, values), overwrite=overwrite, watch=watch)
+        with progress_bars() as progress_factory:
+            run_step(
+                this.name, inputs, out, parse(Tracking, values), overwrite=overwrite, progress_factory=progress_factory
+            )
         click.echo(f"Wrote {out}.")
 
 
@@ -120,7 +122,7 @@ for _step in list(STEPS.values())[1:]:
 @options_of(Tracking)
 def publish(**values: Any) -> None:
     """End a re-selection: compare, and publish if it is earned. The status is 3 if the data is refused."""
-    from amber_lib.reselection.publishing import publish
+    from amber_lib.jobs.reselection.publishing import publish
 
     show_outcome(publish({name: values[name] for name in PUBLISH.inputs}, parse(Tracking, values)))
 
@@ -130,7 +132,7 @@ def publish(**values: Any) -> None:
 @pipeline_run
 def fail(**values: Any) -> None:
     """Mark a pipeline's MLflow run as failed, and exit with status 1."""
-    from amber_lib.logbook import connect
+    from amber_lib.tracking.run_logger import connect
 
     connect(parse(Tracking, values)).close_pipeline("FAILED")
     sys.exit(1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from amber_lib.task import Task
+from amber_lib.metrics.task import Task
 
 TARGET_BINS = 5
 

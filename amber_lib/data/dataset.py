@@ -5,17 +5,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from amber_lib.artifacts import read_json
+from amber_lib.data.columns.target import Target
 from amber_lib.data.encoding import Encoding
-from amber_lib.data.row_files import read_rows
 from amber_lib.data.rows import Rows
-from amber_lib.data.target import Target
 from amber_lib.settings import Spelling, SplitKey
 
-DESCRIPTION = "dataset.json"
 
-
-class Description(BaseModel):
+class DatasetMetadata(BaseModel):
     """What was made of the user's table. `excluded` maps a column to the reason; `notes` are for the user to read."""
 
     target: Target
@@ -33,19 +29,10 @@ class Description(BaseModel):
 class Dataset:
     """All that may be learned from. The test rows are not part of it."""
 
-    description: Description
+    metadata: DatasetMetadata
     train: Rows
     validation: Rows
     directory: Path | None = None  # holds copies of the model files that the settings name
-
-
-def read_description(directory: Path) -> Description:
-    return Description.model_validate(read_json(directory / DESCRIPTION))
-
-
-def read_dataset(directory: Path, *, bounded: bool = True) -> Dataset:
-    train, validation = read_rows(directory / "train.parquet", directory / "validation.parquet", bounded=bounded)
-    return Dataset(read_description(directory), train, validation, directory)
 
 
 def model_copy_name(role: str) -> str:

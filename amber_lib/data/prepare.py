@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from amber_lib.data import repeats, screening, shape
-from amber_lib.data.dataset import Dataset, Description
+from amber_lib.data.columns import screening, shape
+from amber_lib.data.columns.table import Names, Table
+from amber_lib.data.columns.target import Target, read_target
+from amber_lib.data.dataset import Dataset, DatasetMetadata
 from amber_lib.data.encoding import BOUND, NO_BOUND, fit_encoding
 from amber_lib.data.rows import Rows
-from amber_lib.data.split import TEST_SHARE, VALIDATION_SHARE, Splitter, linked
-from amber_lib.data.table import Names, Table
-from amber_lib.data.target import Target, read_target
-from amber_lib.errors import AmberError, UnusableData, listed
+from amber_lib.data.splits import repeats
+from amber_lib.data.splits.splitter import TEST_SHARE, VALIDATION_SHARE, Splitter, linked
+from amber_lib.errors import AmberError, UnusableData, quote_names
 from amber_lib.settings import Selecting
 from amber_lib.settings.names import CLASSIFICATION_ONLY, CMIM_INPUTS
 from amber_lib.settings.values import is_model_file
@@ -85,7 +86,7 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
     fit, fit_weight = fit[by_content], fit_weight[by_content]
     if classification and len(np.unique(y[fit])) < 2:
         raise UnusableData(f"The training rows have only one class of {target.name!r}. Split the rows another way.")
-    inner = replace(splitter[fit], unit=pd.factorize(splitter.unit[fit])[0])
+    inner = replace(splitter[fit], group=pd.factorize(splitter.group[fit])[0])
     held = side[fit] == VALIDATION if (side == VALIDATION).any() else inner.hold_out(VALIDATION_SHARE, rng)
 
     encoding = fit_encoding(table, features, rows[fit[~held]], flag_gaps=not one_input_each)
@@ -99,8 +100,8 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
         target.mean, target.scale = float(y[fit[~held]].mean()), float(y[fit[~held]].std()) or 1.0
         y = (y - target.mean) / target.scale
 
-    notes = _notes(table, columns, len(table) - len(rows) - int((weight == 0).sum()), splitter.unit, side)
-    description = Description(
+    notes = _notes(table, columns, len(table) - len(rows) - int((weight == 0).sum()), splitter.group, side)
+    metadata = DatasetMetadata(
         target=target,
         encoding=encoding,
         spelling=table.spelling,
@@ -114,9 +115,9 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
         encoding.source(table, NO_BOUND if settings.has_finished_ranker else BOUND),
         np.flatnonzero(side == TEST),
     )
-    training = Rows(source, rows[fit], y[fit], fit_weight, inner.unit, inner.time)
-    return Dataset(description, training[~held], training[held]), Rows(
-        source, rows[test], y[test], weight[rows[test]], splitter.unit[test]
+    training = Rows(source, rows[fit], y[fit], fit_weight, inner.group, inner.time)
+    return Dataset(metadata, training[~held], training[held]), Rows(
+        source, rows[test], y[test], weight[rows[test]], splitter.group[test]
     )
 
 
@@ -144,7 +145,8 @@ def _check_methods(settings: Selecting, target: Target, n_inputs: int) -> None:
     methods = settings.chosen_methods()
     if target.task_name == "regression" and (unfit := [name for name in methods if name in CLASSIFICATION_ONLY]):
         raise AmberError(
-            f"The method {listed(unfit)} needs classes, and {target.name!r} is a regression target. Choose another."
+            f"The method {quote_names(unfit)} needs classes, and {target.name!r} is a regression target."
+            " Choose another."
         )
     if "cmim" in methods and n_inputs > CMIM_INPUTS:
         raise AmberError(
@@ -179,12 +181,16 @@ def _named_features(
         for group, columns in settings.feature_groups.items()
     }
     if shared := [name for name, n in Counter(c for columns in groups.values() for c in columns).items() if n > 1]:
-        raise AmberError(f"{listed(shared)} is in more than one feature group. Put each column in one group at most.")
+        raise AmberError(
+            f"{quote_names(shared)} is in more than one feature group. Put each column in one group at most."
+        )
     group_of = {column: group for group, columns in groups.items() for column in columns}
     if clashing := [group for group in groups if group in table.position and group not in group_of]:
-        raise AmberError(f"The feature group {listed(clashing)} has the name of a column outside it. Rename the group.")
+        raise AmberError(
+            f"The feature group {quote_names(clashing)} has the name of a column outside it. Rename the group."
+        )
     if empty := [group for group, columns in groups.items() if not columns]:
-        raise AmberError(f"The feature group {listed(empty)} has no columns. List some, or remove it.")
+        raise AmberError(f"The feature group {quote_names(empty)} has no columns. List some, or remove it.")
     always_keep = []
     for name in settings.always_keep:
         column = None if name in groups else names.find(name, "to always keep")
@@ -202,20 +208,20 @@ def _features(
             features.setdefault(group_of.get(name, name), []).append(name)
     if not features:
         reasons = [f"{name}: {why}" for name, why in excluded.items()]
-        raise AmberError(f"There is no usable feature: every column was left out ({listed(reasons, 4)}).")
+        raise AmberError(f"There is no usable feature: every column was left out ({quote_names(reasons, 4)}).")
     if isinstance(settings.keep, int) and settings.keep < len(always_keep):
         raise AmberError(f"Cannot keep {settings.keep} features: {len(always_keep)} are always kept. Raise the count.")
     return features
 
 
-def _notes(table: Table, columns: np.ndarray, unlabelled: int, unit: np.ndarray, side: np.ndarray) -> list[str]:
+def _notes(table: Table, columns: np.ndarray, unlabelled: int, group: np.ndarray, side: np.ndarray) -> list[str]:
     notes = []
     if unlabelled:
         notes.append(f"Rows without a label, left out: {unlabelled:,}.")
-    if strays := [column for j in columns if (column := table.columns[j]).strays]:
-        names, example = listed([column.name for column in strays]), strays[0].strays[0]
+    if unreadable := [column for j in columns if (column := table.columns[j]).unreadable]:
+        names, example = quote_names([column.name for column in unreadable]), unreadable[0].unreadable[0]
         notes.append(f"Text among the numbers or dates of {names}, such as {example!r}, was read as a gap.")
-    if overlap := int(np.isin(unit[side == TEST], unit[side != TEST]).sum()):
+    if overlap := int(np.isin(group[side == TEST], group[side != TEST]).sum()):
         notes.append(
             f"Test rows that repeat a training row or share its group: {overlap:,}. They flatter the test score."
         )

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from amber_lib.task import Task
+from amber_lib.metrics.task import Task
 
 CHUNK_CELLS = 16_000_000
 RARE_SHARE = 0.05  # of an equal share of a sample, below which a class is rare
@@ -21,12 +21,12 @@ def take(x: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return part if np.array_equal(columns, np.arange(x.shape[1])) else part.take(columns, 1)
 
 
-def in_blocks(owner: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def in_blocks(feature_of_input: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The positions of these features' inputs, feature after feature, and where each feature's block ends."""
-    turn = np.full(owner.max() + 1, len(features))
+    turn = np.full(feature_of_input.max() + 1, len(features))
     turn[features] = np.arange(len(features))
-    ends = np.bincount(turn[owner]).cumsum()[: len(features)]
-    return np.argsort(turn[owner], kind="stable")[: ends[-1]], ends
+    ends = np.bincount(turn[feature_of_input]).cumsum()[: len(features)]
+    return np.argsort(turn[feature_of_input], kind="stable")[: ends[-1]], ends
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Rows:
     index: np.ndarray
     y: np.ndarray
     weight: np.ndarray
-    unit: np.ndarray
+    group: np.ndarray
     time: np.ndarray | None = None
 
     @classmethod
@@ -56,16 +56,18 @@ class Rows:
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Rows":
         time = None if self.time is None else self.time[rows]
-        return Rows(self.source, self.index[rows], self.y[rows], self.weight[rows], self.unit[rows], time)
+        return Rows(self.source, self.index[rows], self.y[rows], self.weight[rows], self.group[rows], time)
 
     def __add__(self, other: "Rows") -> "Rows":
         """Both sets of rows, which must have one source."""
         pairs = zip(
-            (self.index, self.y, self.weight, self.unit), (other.index, other.y, other.weight, other.unit), strict=True
+            (self.index, self.y, self.weight, self.group),
+            (other.index, other.y, other.weight, other.group),
+            strict=True,
         )
-        index, y, weight, unit = (np.concatenate(pair) for pair in pairs)
+        index, y, weight, group = (np.concatenate(pair) for pair in pairs)
         time = None if self.time is None or other.time is None else np.concatenate([self.time, other.time])
-        return Rows(self.source, index, y, weight, unit, time)
+        return Rows(self.source, index, y, weight, group, time)
 
     def x(self, inputs: np.ndarray) -> np.ndarray:
         return self.source(self.index, inputs)
@@ -81,10 +83,10 @@ class Rows:
         share = self.weight / self.weight.sum()
         mean = float(values @ share)
         return mean, float(
-            np.linalg.norm(np.bincount(np.unique(self.unit, return_inverse=True)[1], share * (values - mean)))
+            np.linalg.norm(np.bincount(np.unique(self.group, return_inverse=True)[1], share * (values - mean)))
         )
 
-    def at_most(self, n: int) -> "Rows":
+    def head(self, n: int) -> "Rows":
         """The first n or so. A rare class also gets its later rows, at a weight that keeps its share."""
         if len(self) <= n or self.y.dtype.kind == "f":
             return self[:n]
@@ -96,13 +98,13 @@ class Rows:
         scale[rare] = counts[rare] / least[rare] * n / len(self)
         return replace(part, weight=part.weight * scale[part.y])
 
-    def some(self, n: int, rng: np.random.Generator) -> "Rows":
+    def sample_window(self, n: int, rng: np.random.Generator) -> "Rows":
         """n rows, drawn by weight from one run of them."""
         start = int(self.draw(1, rng)[0]) - n // 2
         run = self[np.arange(start, start + n) % len(self)] if n < len(self) else self
         return run[run.draw(n, rng)]
 
-    def through(self, function: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) -> np.ndarray:
+    def map_batches(self, function: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) -> np.ndarray:
         """`function(x)`, without all of x in memory."""
         size = max(256, CHUNK_CELLS // len(inputs))
         return np.concatenate([function(self[start : start + size].x(inputs)) for start in range(0, len(self), size)])
@@ -115,11 +117,11 @@ class Problem:
     task: Task
     train: Rows
     validation: Rows
-    owner: np.ndarray
+    feature_of_input: np.ndarray
 
     @property
     def n_features(self) -> int:
-        return int(self.owner.max()) + 1
+        return int(self.feature_of_input.max()) + 1
 
     def scaled(self, factors: np.ndarray) -> "Problem":
         """With each input times its factor."""

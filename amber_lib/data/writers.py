@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from amber_lib.data.sources import PARQUET
-from amber_lib.data.table import Table
+from amber_lib.data.columns.table import Table
+from amber_lib.data.readers.sources import PARQUET
 from amber_lib.errors import AmberError
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -109,7 +109,7 @@ def _write_parquet(batches: Iterator[Batch], path: Path) -> int:
 
 def _fitting_types(batch: Batch, name: str, candidates: dict[pa.DataType, str]) -> dict[pa.DataType, str]:
     """Those of the `candidates` whose pattern matches every cell of the column but its gaps."""
-    if batch.table.columns[batch.table.position[name]].strays:
+    if batch.table.columns[batch.table.position[name]].unreadable:
         return {}
     filled = batch.cells[name][np.isfinite(batch.values(name))].astype("str")
     return {kind: pattern for kind, pattern in candidates.items() if filled.str.fullmatch(pattern).all()}

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from math import prod
 
-import keras
 import numpy as np
-from keras import ops
 
+from amber_lib.data.columns.target import Target
 from amber_lib.data.encoding import BOUND, Encoding
-from amber_lib.data.target import Target
 from amber_lib.errors import AmberError
 from amber_lib.models.architectures import Shape
+from amber_lib.models.backend import keras, ops
 from amber_lib.models.network import GIVEN, OURS
 
 PROBE_ROWS = 32

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-import keras
-from keras import layers
+from amber_lib.models.backend import keras, layers
 
 Shape = tuple[int, ...]
 Architecture = Callable[[Shape, int], keras.Model]

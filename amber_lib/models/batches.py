@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from keras import ops
 
 from amber_lib.data.rows import Rows
-from amber_lib.models.backend import Tensor, pick
-from amber_lib.task import Task
+from amber_lib.metrics.task import Task
+from amber_lib.models.backend import Tensor, ops, pick
 
 DEVICE_CELLS = 64_000_000  # 256 MB
 BATCH = 256
@@ -36,7 +35,7 @@ class Batches:
             return
         at_once = max(1, DEVICE_CELLS // 4 // (self.size * self._width))
         for start in range(0, n, at_once):
-            part = self.rows.some(min(at_once, n - start) * self.size, rng)
+            part = self.rows.sample_window(min(at_once, n - start) * self.size, rng)
             yield *self._load(part), np.arange(len(part)).reshape(-1, self.size)
 
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
@@ -44,7 +43,7 @@ class Batches:
         n = min(n, len(self.rows), max(BATCH, DEVICE_CELLS // 4 // len(self.inputs)))
         if self._fits():
             return np.asarray(pick(self._all()[0], self.rows.draw(n, rng)))
-        return self.rows.some(n, rng).x(self.inputs)
+        return self.rows.sample_window(n, rng).x(self.inputs)
 
     @property
     def _width(self) -> int:

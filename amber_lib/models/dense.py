@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-import keras
 import numpy as np
-from keras import ops
 
-from amber_lib.models.backend import Tensor, compiled, padded, rounded
-from amber_lib.models.net import Fold, blocks_in_stacks, sampled_gradients
+from amber_lib.models.backend import Tensor, compiled, keras, ops, padded, rounded
+from amber_lib.models.net import Reconstruction, blocks_in_stacks, sampled_gradients
 
 STACK_CELLS, FEW_ROWS = 2_000_000, 32
 CHUNK_ROWS = 16_384
@@ -85,7 +83,7 @@ class Dense:
     def gradients(self, x: np.ndarray, signs: np.ndarray, loss: str) -> np.ndarray:
         return np.stack(_gradients(self._padded(), padded(x, 1), list(signs), loss=loss))[..., : x.shape[1]]
 
-    def without(self, gone: np.ndarray, fold: Fold | None = None) -> "Dense":
+    def without(self, gone: np.ndarray, fold: Reconstruction | None = None) -> "Dense":
         kernel = self.kernel if fold is None else self.kernel - fold[0] @ (fold[1] @ self.kernel[gone])
         return Dense([np.delete(kernel, gone, 0), *self.weights[1:]])
 

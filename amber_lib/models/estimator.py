@@ -13,8 +13,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from amber_lib.data.rows import Problem
 from amber_lib.errors import AmberError
+from amber_lib.metrics.task import Task
 from amber_lib.models.net import Trained
-from amber_lib.task import Task
 
 CELLS = 100_000_000  # an estimator needs all its rows in memory
 LEAST_PROBABILITY = 1e-6  # a forest may give exactly none, which would be an infinite loss
@@ -59,7 +59,7 @@ def train_estimator(
     estimator: Any, problem: Problem, inputs: np.ndarray, rng: np.random.Generator
 ) -> Trained[Estimator]:
     """On the validation rows too, since it does not stop early on them."""
-    rows = (problem.train + problem.validation).at_most(CELLS // len(inputs))
+    rows = (problem.train + problem.validation).head(CELLS // len(inputs))
     unseeded = [
         name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None
     ]

@@ -7,12 +7,11 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
-from keras import ops
 
-from amber_lib.models.backend import Tensor, vjp
+from amber_lib.models.backend import Tensor, ops, vjp
 
 SURE_MARGIN = 12.0  # between the best two logits; past it gradients vanish, and the true features would seem idle
-Fold = tuple[np.ndarray, np.ndarray]  # (A, B): rebuilding the inputs that go takes `x A B` off them
+Reconstruction = tuple[np.ndarray, np.ndarray]  # (A, B): rebuilding the inputs that go takes `x A B` off them
 
 
 class Model(Protocol):
@@ -48,7 +47,7 @@ class Net(Model, Protocol):
     def gradients(self, x: np.ndarray, signs: np.ndarray, loss: str) -> np.ndarray:
         """`sampled_gradients`, with shape (draws, rows, inputs)."""
 
-    def without(self, gone: np.ndarray, fold: Fold | None = None) -> "Net":
+    def without(self, gone: np.ndarray, fold: Reconstruction | None = None) -> "Net":
         """With the inputs `gone` held at their mean or, given a `fold`, rebuilt from the others."""
 
 

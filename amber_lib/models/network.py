@@ -8,14 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
-from keras import ops
 
 from amber_lib.errors import AmberError
-from amber_lib.models.backend import Tensor, compiled, pick
+from amber_lib.models.backend import Tensor, compiled, keras, ops, pick
 from amber_lib.models.batches import Batches
-from amber_lib.models.net import Fold, blocks_in_stacks, sampled_gradients
+from amber_lib.models.net import Reconstruction, blocks_in_stacks, sampled_gradients
 
 OURS, GIVEN = "amber_network", "amber_given_network"  # as a model's name: who trained it
 BATCH = 128
@@ -75,7 +73,7 @@ class Network:
         full = np.concatenate(parts, 1)[:, : len(x)]
         return full.take(self.alive, -1) if self.spread is None else full @ self.spread.T
 
-    def without(self, gone: np.ndarray, fold: Fold | None = None) -> "Network":
+    def without(self, gone: np.ndarray, fold: Reconstruction | None = None) -> "Network":
         spread = self.spread
         if fold is not None:
             spread = self._spread_of(np.arange(len(self.alive)))

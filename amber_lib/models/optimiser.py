@@ -6,10 +6,9 @@
 from typing import Any
 
 import numpy as np
-from keras import ops
 
 from amber_lib.errors import AmberError
-from amber_lib.models.backend import Tensor, compiled, pick, vjp
+from amber_lib.models.backend import Tensor, compiled, ops, pick, vjp
 from amber_lib.models.batches import BATCH, Batches
 from amber_lib.models.dense import Dense, Weights, forward
 

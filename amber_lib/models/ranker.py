@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from amber_lib.data.rows import Problem
+from amber_lib.metrics.task import Task
 from amber_lib.models import backend, dense, training
 from amber_lib.models.batches import Batches
 from amber_lib.models.dense import Dense
-from amber_lib.models.net import Fold, Net, Trained
+from amber_lib.models.net import Net, Reconstruction, Trained
 from amber_lib.models.network import Learner, Network
 from amber_lib.models.optimiser import Optimiser, lasso_for
 from amber_lib.progress import Progress
-from amber_lib.task import Task
 
 HIDDEN, LEAST_HIDDEN, FIRST_WEIGHTS = 64, 8, 50_000
 LASSO_UNITS = 128
@@ -36,7 +36,9 @@ def train_ranker(
     Given `epochs`, nothing holds it back from overfitting. A `short` table has few rows, and more inputs than rows.
     """
     weights = dense.initial_weights(
-        [len(problem.owner), _hidden(len(problem.owner)), problem.task.n_outputs], rng, first_gain=0.3
+        [len(problem.feature_of_input), _hidden(len(problem.feature_of_input)), problem.task.n_outputs],
+        rng,
+        first_gain=0.3,
     )
     optimiser = Optimiser(weights, problem.task.loss, decay=0 if epochs else DECAY, pooled=True)
     optimiser.lasso = 0 if epochs else _lasso(optimiser, batches)
@@ -85,7 +87,7 @@ class Ranker(ABC):
     def tune(self) -> None: ...
 
     @abstractmethod
-    def remove(self, gone: np.ndarray, fold: Fold | None) -> None: ...
+    def remove(self, gone: np.ndarray, fold: Reconstruction | None) -> None: ...
 
     @property
     @abstractmethod
@@ -145,7 +147,7 @@ class DenseRanker(Ranker):
         self._optimiser.lasso = _lasso(self._optimiser, self._batches)
         self._optimiser.train(self._batches, RATE, NARROW_STEPS if width <= NARROW_INPUTS else STEPS, self.rng)
 
-    def remove(self, gone: np.ndarray, fold: Fold | None) -> None:
+    def remove(self, gone: np.ndarray, fold: Reconstruction | None) -> None:
         optimiser, kernel = self._optimiser, self.net.without(gone, fold).kernel
         optimiser.active[self._alive[gone]] = 0
         optimiser.weights[0] = np.zeros((len(optimiser.active), kernel.shape[1]), np.float32)
@@ -185,5 +187,5 @@ class KerasRanker(Ranker):
             self._learner.net = self._net
             self._learner.train(self._batches, KERAS_RATE, self._steps, self.rng)
 
-    def remove(self, gone: np.ndarray, fold: Fold | None) -> None:
+    def remove(self, gone: np.ndarray, fold: Reconstruction | None) -> None:
         self._net = self._net.without(gone, fold)

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from amber_lib.data.rows import Problem, Rows
+from amber_lib.metrics.task import Task
 from amber_lib.models import backend, dense, network
 from amber_lib.models.batches import Batches
 from amber_lib.models.dense import Dense
 from amber_lib.models.net import Trained
 from amber_lib.models.network import Learner, Network
 from amber_lib.models.optimiser import Optimiser, lasso_for
-from amber_lib.progress import Progress, silent
-from amber_lib.task import Task
+from amber_lib.progress import Progress, no_progress
 
 PATIENCE = 5
 MAX_EPOCHS = 100
@@ -43,7 +43,7 @@ def validate(outputs: np.ndarray, rows: Rows, task: Task) -> dict[str, float]:
     }
 
 
-class Course:
+class Trainer:
     """What a model learns from `inputs`: the target or, as an autoencoder, those inputs again.
 
     Given `epochs`, it trains for just so long and keeps its last weights, however overfitted.
@@ -57,12 +57,12 @@ class Course:
         *,
         autoencoder: bool = False,
         epochs: int | None = None,
-        progress: Progress = silent,
+        progress: Progress = no_progress,
     ) -> None:
         self._problem, self._inputs, self._rng, self._epochs, self._progress = problem, inputs, rng, epochs, progress
         self._task = None if autoencoder else problem.task
         self._loss = self._task.loss if self._task else "squared_error"
-        self._validation = problem.validation.at_most(max(1000, min(50_000, VALIDATION_CELLS // len(inputs))))
+        self._validation = problem.validation.head(max(1000, min(50_000, VALIDATION_CELLS // len(inputs))))
         self._x = self._validation.x(inputs)
 
     def dense(self, *, lasso: bool = False) -> Trained[Dense]:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from amber_lib.data.dataset import Description
+from amber_lib.data.dataset import DatasetMetadata
 from amber_lib.data.rows import Rows
+from amber_lib.metrics.task import LABELS, format_number
 from amber_lib.report import plots
 from amber_lib.settings import Settings
-from amber_lib.task import LABELS, shown_number
 
 PLOT_ROWS, PLOT_CELLS = 2000, 8_000_000
 MOST_CLASSES = 16
@@ -20,7 +20,7 @@ MOST_CHANNELS, SIGNAL_EXAMPLES = 6, 4
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("amber_lib.report", "templates"), autoescape=True, undefined=jinja2.StrictUndefined
 )
-TEMPLATES.filters |= {"number": shown_number, "count": "{:,}".format}
+TEMPLATES.filters |= {"number": format_number, "count": "{:,}".format}
 TEMPLATES.globals["labels"] = LABELS
 
 
@@ -28,7 +28,7 @@ TEMPLATES.globals["labels"] = LABELS
 class Choice:
     """One ranking at one count, with its final model's outputs on the test rows."""
 
-    description: Description
+    metadata: DatasetMetadata
     ranking: pd.DataFrame
     count: int
     test: Rows
@@ -61,25 +61,25 @@ def comparison_page(choice: Choice, settings: Settings, comparison: pd.DataFrame
 
 
 def _details(choice: Choice, settings: Settings) -> dict[str, Any]:
-    description, ranking, test = choice.description, choice.ranking, choice.test
-    target, owner = description.target, description.encoding.owner()
-    most = max(200, min(PLOT_ROWS, PLOT_CELLS // len(owner)))
+    metadata, ranking, test = choice.metadata, choice.ranking, choice.test
+    target, feature_of_input = metadata.target, metadata.encoding.feature_of_input()
+    most = max(200, min(PLOT_ROWS, PLOT_CELLS // len(feature_of_input)))
     some = np.sort(np.random.default_rng(0).permutation(len(test))[:most])
-    x = test[some].x(np.arange(len(owner)))
-    kept = np.isin(owner, description.encoding.numbers(ranking["feature"][: choice.count]))
+    x = test[some].x(np.arange(len(feature_of_input)))
+    kept = np.isin(feature_of_input, metadata.encoding.feature_numbers(ranking["feature"][: choice.count]))
     views = {f"All {len(ranking):,} features": x, f"The {choice.count:,} kept": x[:, kept]}
     actual = test.y[some] if target.classes else target.decode(test.y[some, None])
     columns = ["rank", "feature", "relevance", "redundancy", "reason", "redundant_with", "chosen_share"]
     return {
         "settings": settings,
-        "description": description,
+        "metadata": metadata,
         "count": choice.count,
         "features": ranking.assign(redundant_with=ranking["redundant_with"].map(", ".join))[columns]
         .round(5)
         .to_numpy()
         .tolist(),
         "reasons": ranking["reason"][choice.count :].value_counts().to_dict(),
-        "placed": _placed(choice, x, test.y[some]) if description.encoding.shape else None,
+        "placed": _placed(choice, x, test.y[some]) if metadata.encoding.shape else None,
         "components": plots.components(views, actual, target.classes),
         "confusion": _confusion(test.y, choice.outputs.argmax(-1), target.classes) if target.classes else None,
         "residuals": None
@@ -90,9 +90,11 @@ def _details(choice: Choice, settings: Settings) -> dict[str, Any]:
 
 def _placed(choice: Choice, x: np.ndarray, y: np.ndarray) -> Markup:
     """The kept features on an image or, where all axes but the longest make only a few channels, along a signal."""
-    encoding, classes = choice.description.encoding, choice.description.target.classes
+    encoding, classes = choice.metadata.encoding, choice.metadata.target.classes
     shape = tuple(encoding.shape or ())
-    rank = (encoding.numbers(choice.ranking["feature"]).argsort() + 1)[encoding.owner()].reshape(shape)
+    rank = (encoding.feature_numbers(choice.ranking["feature"]).argsort() + 1)[encoding.feature_of_input()].reshape(
+        shape
+    )
     scale, offset = encoding.to_raw()
     raw = (x * scale + offset).reshape(-1, *shape)
     if rank.size // max(shape) > MOST_CHANNELS:

@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from sklearn.utils.extmath import randomized_svd
 
-from amber_lib.task import LABELS
+from amber_lib.metrics.task import LABELS
 
 AMBER, INK, GREY = "#d97706", "#1e3a5f", "#6b7280"
 OTHERS = ["#2563eb", "#059669", "#dc2626", "#7c3aed", "#0891b2", "#78350f", "#db2777", "#4b5563"]

@@ -1,7 +1,7 @@
 """The methods and the models that a setting can name."""
 
 AMBERS = ("amber", "amber-paper", "amber-relevance", "amber-retrain")
-# Each of the other methods, with its module in `amber_lib.baselines`.
+# Each of the other methods, with its module in `amber_lib.selection.baselines`.
 BASELINES = {
     **dict.fromkeys(("fisher", "cmim"), "filters"),
     **dict.fromkeys(("rfs", "pca", "lda", "rfe"), "linear"),

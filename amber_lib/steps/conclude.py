@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amber_lib.artifacts import Output, read_json, require, write_json
-from amber_lib.data.dataset import read_description
-from amber_lib.data.row_files import read_rows
+from amber_lib.artifacts.dataset import read_metadata
+from amber_lib.artifacts.manifest import Output, read_json, require, write_json
+from amber_lib.artifacts.row_files import read_rows
 from amber_lib.data.rows import Rows
 from amber_lib.errors import AmberError
+from amber_lib.metrics.task import Task
 from amber_lib.report.page import Choice, comparison_page
 from amber_lib.steps.counts import compared_counts
 from amber_lib.steps.ingest import read_settings
-from amber_lib.task import Task
 
 STANDARD_ERRORS = 2
 
@@ -38,8 +38,8 @@ def conclude(dataset: Path, directories: Sequence[Path], out: Path) -> None:
     """Write the table of all scores, each method's mean curve, a summary and the page."""
     run = require(dataset, "ingest").run
     output = Output(out, "conclude", run, overwrite=True)
-    description, settings = read_description(dataset), read_settings(dataset)
-    task, (chosen, counts) = description.target.task, compared_counts(settings, description)
+    metadata, settings = read_metadata(dataset), read_settings(dataset)
+    task, (chosen, counts) = metadata.target.task, compared_counts(settings, metadata)
     trials = [Trial(path, **read_json(path / "trial.json")) for path in directories if require(path, "trial", run)]
     failed = {f"{trial.method} with seed {trial.seed}": trial.error for trial in trials if trial.error}
     trials = sorted((trial for trial in trials if not trial.error), key=lambda trial: (trial.method, trial.seed))
@@ -67,10 +67,10 @@ def conclude(dataset: Path, directories: Sequence[Path], out: Path) -> None:
         "selected": {name: first_of[name].read("ranking")["feature"][:chosen].tolist() for name in means.index},
         "method": shown.method,
         "failed": failed,
-        "excluded": description.excluded,
+        "excluded": metadata.excluded,
     }
-    description.notes += dict.fromkeys(note for trial in trials for note in trial.notes)
-    choice = Choice(description, shown.read("ranking"), chosen, test, shown.read("outputs").to_numpy())
+    metadata.notes += dict.fromkeys(note for trial in trials for note in trial.notes)
+    choice = Choice(metadata, shown.read("ranking"), chosen, test, shown.read("outputs").to_numpy())
     page = comparison_page(choice, settings, comparison, summary)
     comparison.to_parquet(output.file("comparison.parquet"), index=False)
     curves.drop(columns="seconds").to_parquet(output.file("curves.parquet"), index=False)

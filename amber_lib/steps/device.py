@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Concatenate, ParamSpec
 
-from amber_lib.artifacts import require
+from amber_lib.artifacts.manifest import require
 from amber_lib.errors import AmberError
 from amber_lib.models import backend
 from amber_lib.steps.ingest import read_settings

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from amber_lib.artifacts import Output, require, write_json
-from amber_lib.data.dataset import read_dataset
-from amber_lib.elimination.curve import Curve
-from amber_lib.elimination.loop import Memory, Ranking
-from amber_lib.elimination.selection import Selector
+from amber_lib.artifacts.dataset import read_dataset
+from amber_lib.artifacts.manifest import Output, require, write_json
 from amber_lib.models import backend
-from amber_lib.progress import Progress, pieces, silent
+from amber_lib.models.trust import Trust
+from amber_lib.progress import Progress, no_progress, split_progress
+from amber_lib.selection.curve import Curve
+from amber_lib.selection.loop import CheckpointStore, Ranking
+from amber_lib.selection.runner import SelectionRunner
 from amber_lib.steps.device import on_its_device
 from amber_lib.steps.ingest import read_settings
 from amber_lib.steps.parts import in_order, share
@@ -27,9 +28,9 @@ def eliminate(
     *,
     part: str | None = None,
     parts: Sequence[Path] = (),
-    memory: Memory | None = None,
+    memory: CheckpointStore | None = None,
     overwrite: bool = False,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> None:
     """Write the ranking and the selection.
 
@@ -40,12 +41,12 @@ def eliminate(
     output = Output(out, "eliminate", run, overwrite, part)
     settings = read_settings(dataset)
     selector, repeats = (
-        Selector(read_dataset(dataset, bounded=not settings.has_finished_ranker), settings, memory),
+        SelectionRunner(read_dataset(dataset, bounded=not settings.has_finished_ranker), settings, Trust.of(), memory),
         share(range(settings.repeats), part),
     )
     rankers = [read_ranker(ranker, repeat) for repeat in repeats]
     if part is not None:
-        for (repeat, report), trained in zip(pieces(progress, repeats), rankers, strict=True):
+        for (repeat, report), trained in zip(split_progress(progress, repeats), rankers, strict=True):
             _write_repeat(selector.rank(trained, repeat, report), output.file(f"repeat-{repeat}.parquet"))
         output.finish()
         return

@@ -5,12 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from amber_lib import scoring
-from amber_lib.artifacts import Output, read_json, require, write_json
-from amber_lib.data.dataset import read_description
-from amber_lib.data.row_files import read_rows, read_targets
+from amber_lib.artifacts.dataset import read_metadata
+from amber_lib.artifacts.manifest import Output, read_json, require, write_json
+from amber_lib.artifacts.row_files import read_rows, read_targets
+from amber_lib.metrics import scoring
 from amber_lib.models import stored
-from amber_lib.progress import Progress, silent
+from amber_lib.models.trust import Trust
+from amber_lib.progress import Progress, no_progress
 from amber_lib.report.page import Choice, run_page
 from amber_lib.steps.ingest import read_settings
 from amber_lib.steps.parts import HISTORY
@@ -18,27 +19,27 @@ from amber_lib.steps.train_final import model_stem, read_order
 
 
 def evaluate(
-    dataset: Path, ranking: Path, model: Path, out: Path, *, overwrite: bool = False, progress: Progress = silent
+    dataset: Path, ranking: Path, model: Path, out: Path, *, overwrite: bool = False, progress: Progress = no_progress
 ) -> None:
     """Write the curve, with test scores at the counts that have a model, the headline scores and the page."""
     run = require(dataset, "ingest").run
     require(ranking, "eliminate", run)
     require(model, "train_final", run)
     output = Output(out, "evaluate", run, overwrite)
-    description = read_description(dataset)
-    task = description.target.task
-    order = read_order(ranking, description.encoding)
+    metadata = read_metadata(dataset)
+    task = metadata.target.task
+    order = read_order(ranking, metadata.encoding)
     selection = read_json(ranking / "selection.json")
     chosen = len(selection["selected"])
     (test,) = read_rows(dataset / "test.parquet")
 
     counts, scores = pd.read_parquet(model / HISTORY)["n_features"].unique().tolist(), {}
     for done, count in enumerate(counts, 1):
-        predict = stored.load(model, model_stem(count, chosen), task.n_outputs).predict
-        outputs = test.through(predict, description.encoding.inputs_of(order[:count]))
+        predict = stored.load(model, model_stem(count, chosen), task.n_outputs, Trust.of()).predict
+        outputs = test.map_batches(predict, metadata.encoding.inputs_of(order[:count]))
         scores[count] = scoring.all_scores(task, outputs, test)
         if count == chosen:
-            choice = Choice(description, pd.read_parquet(ranking / "ranking.parquet"), chosen, test, outputs)
+            choice = Choice(metadata, pd.read_parquet(ranking / "ranking.parquet"), chosen, test, outputs)
         progress(done / (len(counts) + 1))
     intervals = scoring.intervals(task, choice.outputs, test, np.random.default_rng(0))
     guess = scoring.constant_outputs(task, *read_targets(dataset / "train.parquet"), len(test))

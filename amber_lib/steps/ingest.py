@@ -11,19 +11,20 @@ import numpy as np
 import pandas as pd
 
 from amber_lib import __version__
-from amber_lib.artifacts import Output, read_json, write_json
-from amber_lib.data import arrays
-from amber_lib.data.dataset import DESCRIPTION, model_copy_name
-from amber_lib.data.files import read_table
+from amber_lib.artifacts.dataset import DESCRIPTION
+from amber_lib.artifacts.manifest import Output, read_json, write_json
+from amber_lib.artifacts.row_files import write_rows
+from amber_lib.data.columns.roles import role_columns, row_roles
+from amber_lib.data.columns.table import Names, parse_table
+from amber_lib.data.dataset import model_copy_name
 from amber_lib.data.prepare import left_out, prepare
-from amber_lib.data.roles import role_columns, row_roles
-from amber_lib.data.row_files import write_rows
-from amber_lib.data.sources import find_files, fingerprint
-from amber_lib.data.spill import Frame
-from amber_lib.data.stable_split import stable_sides
-from amber_lib.data.table import Names, parse_table
+from amber_lib.data.readers import arrays
+from amber_lib.data.readers.files import read_table
+from amber_lib.data.readers.sources import find_files, fingerprint
+from amber_lib.data.readers.spill import Frame
+from amber_lib.data.splits.stable import stable_sides
 from amber_lib.errors import AmberError
-from amber_lib.progress import Progress, silent
+from amber_lib.progress import Progress, no_progress
 from amber_lib.settings import Reading, Settings
 from amber_lib.settings.values import is_model_file
 
@@ -31,7 +32,12 @@ SOURCE, SERVED = "source.json", "served.parquet"
 
 
 def ingest(
-    settings: Settings, out: Path, *, overwrite: bool = False, progress: Progress = silent, data_hash: str | None = None
+    settings: Settings,
+    out: Path,
+    *,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+    data_hash: str | None = None,
 ) -> None:
     """Write normalised train, validation and test Parquet, with the encoding and the settings."""
     data_hash = data_hash or fingerprint(settings.data)
@@ -54,21 +60,21 @@ def ingest(
     dataset, test = prepare(table, roles, settings, excluded)
     progress(0.5)
 
-    description = dataset.description
-    description.split_key = split_key
+    metadata = dataset.metadata
+    metadata.split_key = split_key
     if settings.plan and split_key and settings.plan.split_key.columns not in ([], split_key.columns):
-        description.notes.append(
+        metadata.notes.append(
             "The columns that split the rows changed, so the selection in service may have seen held-out rows."
         )
-    del description.excluded[columns["target"]]
+    del metadata.excluded[columns["target"]]
     for name, rows in (("train", dataset.train), ("validation", dataset.validation), ("test", test)):
-        write_rows(output.file(f"{name}.parquet"), rows, description.encoding, from_disk=table.on_disk)
+        write_rows(output.file(f"{name}.parquet"), rows, metadata.encoding, from_disk=table.on_disk)
     if served.shape[1]:
         _write_cells(output.file(SERVED), served, test.index)
     for role, source in _model_files(settings).items():
         with find_files(source)[0].local() as path:
             shutil.copyfile(path, output.file(model_copy_name(role)))
-    write_json(output.file(DESCRIPTION), description.model_dump())
+    write_json(output.file(DESCRIPTION), metadata.model_dump())
     write_json(output.file(SOURCE), {"settings": settings.model_dump(), "fingerprint": data_hash, "columns": names})
     output.finish()
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import pandas as pd
 
-from amber_lib.artifacts import Output, require
+from amber_lib.artifacts.manifest import Output, require
 from amber_lib.errors import AmberError
 
 Item = TypeVar("Item")

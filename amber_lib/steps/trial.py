@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from amber_lib.artifacts import Output, require, write_json
-from amber_lib.data.dataset import read_dataset
-from amber_lib.data.row_files import read_rows
-from amber_lib.elimination.selection import Selector
+from amber_lib.artifacts.dataset import read_dataset
+from amber_lib.artifacts.manifest import Output, require, write_json
+from amber_lib.artifacts.row_files import read_rows
+from amber_lib.metrics.scoring import all_scores
 from amber_lib.models.final import check_final_model, final_model
-from amber_lib.progress import Progress, pieces, silent
-from amber_lib.scoring import all_scores
+from amber_lib.models.trust import Trust
+from amber_lib.progress import Progress, no_progress, split_progress
+from amber_lib.selection.runner import SelectionRunner
 from amber_lib.settings.names import WITH_RANKER
 from amber_lib.steps.counts import compared_counts
 from amber_lib.steps.device import on_its_device
@@ -24,7 +25,7 @@ Known = dict[tuple[int, bytes], np.ndarray]  # test outputs by seed and inputs: 
 
 
 @on_its_device
-def trial(dataset: Path, name: str, out: Path, *, known: Known | None = None, progress: Progress = silent) -> None:
+def trial(dataset: Path, name: str, out: Path, *, known: Known | None = None, progress: Progress = no_progress) -> None:
     """`name` is a method and a seed, as in `cmim.0`. A failure is written down, so that the other trials go on."""
     output = Output(out, "trial", require(dataset, "ingest").run, overwrite=True)
     method, _, seed = name.partition(".")
@@ -40,23 +41,23 @@ def trial(dataset: Path, name: str, out: Path, *, known: Known | None = None, pr
 
 def _run(dataset: Path, method: str, seed: int, output: Output, known: Known, progress: Progress) -> dict[str, object]:
     data, settings = read_dataset(dataset), read_settings(dataset)
-    encoding, task = data.description.encoding, data.description.target.task
-    chosen, counts = compared_counts(settings, data.description)
-    reports = (report for _, report in pieces(progress, range(len(counts) + 1)))
+    encoding, task = data.metadata.encoding, data.metadata.target.task
+    chosen, counts = compared_counts(settings, data.metadata)
+    reports = (report for _, report in split_progress(progress, range(len(counts) + 1)))
     own = {"method": method, "seed": seed, "repeats": 1, "keep": chosen, "stop_after": None}
     settings = settings.model_copy(update=own | ({} if method in WITH_RANKER else {"ranker": None}))
-    check_final_model(data, settings)
+    check_final_model(data, settings, Trust.of())
     ranked = read_dataset(dataset, bounded=False) if settings.has_finished_ranker else data
-    selection, seconds = Selector(ranked, settings).timed_select(next(reports))
+    selection, seconds = SelectionRunner(ranked, settings, Trust.of()).timed_select(next(reports))
 
-    order = encoding.numbers(selection.ranking["feature"])
+    order = encoding.feature_numbers(selection.ranking["feature"])
     (test,) = read_rows(dataset / "test.parquet")  # only now, when nothing is left to choose
     scores = {}
     for count, report in zip(counts, reports, strict=True):
         inputs = encoding.inputs_of(order[:count])
         key = seed, inputs.tobytes()
         if key not in known:
-            known[key] = test.through(final_model(data, settings, inputs, count).model.predict, inputs)
+            known[key] = test.map_batches(final_model(data, settings, Trust.of(), inputs, count).model.predict, inputs)
         scores[count] = all_scores(task, known[key], test)
         if count == chosen:
             pd.DataFrame(known[key]).rename(columns=str).to_parquet(output.file("outputs.parquet"))

@@ -15,11 +15,12 @@ import pandas as pd
 from mlflow.types import ColSpec, ParamSchema, ParamSpec
 from mlflow.types.schema import AnyType
 
-from amber_lib import predictor, trust
-from amber_lib.artifacts import read_json
-from amber_lib.data.new_data import Schema
-from amber_lib.data.profile import Profile, training_profiles
-from amber_lib.pyfunc import LIKELIER_CLASS
+from amber_lib import predictor
+from amber_lib.artifacts.manifest import read_json
+from amber_lib.data.new_data.profile import Profile, training_profiles
+from amber_lib.data.new_data.reader import Schema
+from amber_lib.models.trust import Trust
+from amber_lib.tracking.pyfunc import LIKELIER_CLASS
 
 ALWAYS_NEEDED = ("keras", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "scikit-learn", "scipy")
 LABEL_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
@@ -50,7 +51,7 @@ def save_model(directory: Path, out: Path, model: mlflow.models.Model) -> None:
 
 def requirements(model_file: Path) -> list[str]:
     """The installed version of each package that the model needs to load and predict."""
-    modules = {os.environ.get("KERAS_BACKEND", "tensorflow"), *trust.trusted_modules()}
+    modules = {os.environ.get("KERAS_BACKEND", "tensorflow"), *Trust.of().modules}
     if model_file.suffix == ".skops":
         with zipfile.ZipFile(model_file) as archive:
             modules |= {"skops", *_modules_named(json.loads(archive.read("schema.json")))}

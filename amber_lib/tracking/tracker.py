@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import amber_lib.tracking.environment  # noqa: F401  # isort: skip
 import mlflow
 import pandas as pd
 from filelock import FileLock
@@ -18,13 +19,13 @@ from mlflow.tracking._tracking_service.utils import _tracking_store_registry
 from mlflow.utils.uri import get_uri_scheme
 
 from amber_lib import __version__, storage
-from amber_lib.artifacts import as_lines, read_json, replacing, require
-from amber_lib.data.dataset import read_description
+from amber_lib.artifacts.dataset import read_metadata
+from amber_lib.artifacts.manifest import as_lines, atomic_write, read_json, require
+from amber_lib.artifacts.summary import headline
 from amber_lib.errors import AmberError, TrackingError, without_secrets
 from amber_lib.settings import Tracking
 from amber_lib.steps.ingest import SOURCE
 from amber_lib.steps.parts import HISTORY
-from amber_lib.summary import headline
 from amber_lib.tracking.model import save_model
 
 PIPELINE_TAG, DATASET_TAG, FOLDER_TAG, ALIAS = "amber.pipeline_run", "amber.dataset", "amber.folder", "champion"
@@ -59,7 +60,7 @@ class Tracker:
         database = self._uri.removeprefix("sqlite:///").partition("?")[0]
         with self._talking(), FileLock(f"{database}.lock") if self._uri.startswith("sqlite:///") else nullcontext():
             if self._uri.startswith("sqlite:///") and not Path(database).exists():
-                with replacing(Path(database)) as draft:  # nor may a kill
+                with atomic_write(Path(database)) as draft:  # nor may a kill
                     mlflow.MlflowClient(f"sqlite:///{draft}").get_experiment_by_name(self._experiment)
             self._client = mlflow.MlflowClient(self._uri, registry_uri=self._uri)
             found = self._client.get_experiment_by_name(self._experiment)
@@ -191,12 +192,12 @@ class Tracker:
         return str(self._client.get_experiment_by_name(self._experiment).experiment_id)
 
     def _log_dataset(self, directory: Path) -> None:
-        source, description = read_json(directory / SOURCE), read_description(directory)
+        source, metadata = read_json(directory / SOURCE), read_metadata(directory)
         params = {name: value for name, value in source["settings"].items() if value not in (None, [], {})} | {
-            "task": description.target.task_name,
+            "task": metadata.target.task_name,
             "data_fingerprint": source["fingerprint"],
-            "n_features_total": len(description.encoding.features),
-            **{f"{side}_rows": n for side, n in description.rows.items()},
+            "n_features_total": len(metadata.encoding.features),
+            **{f"{side}_rows": n for side, n in metadata.rows.items()},
         }
         params.pop("plan", None)  # differs when a pipeline's first step is retried, and a parameter cannot change
         texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in params.items()}

@@ -2,12 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
 
 from amber_lib.errors import AmberError
+from amber_lib.models.backend.loading import load_keras
+
+# Every other module takes Keras from here, so that it always loads quietly.
+if TYPE_CHECKING:
+    import keras
+else:
+    keras = load_keras()
+ops, layers = keras.ops, keras.layers
 
 NAME = keras.backend.backend()
 if NAME == "tensorflow":

@@ -1,0 +1,1 @@
+"""From cells to typed columns, with their roles and their screening."""

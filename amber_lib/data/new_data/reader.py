@@ -1,0 +1,109 @@
+"""Reads new data as a model's training data was read, and checks it against that data."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+from pydantic import BaseModel
+
+from amber_lib.data.columns import cells
+from amber_lib.data.columns.levels import NONE, TRUTH, respellings
+from amber_lib.data.columns.table import OPEN, Names, Table, check_unique, parse_table
+from amber_lib.data.columns.target import Target
+from amber_lib.data.dataset import DatasetMetadata
+from amber_lib.data.encoding import Encoding
+from amber_lib.data.new_data.profile import Profiler, training_profiles
+from amber_lib.data.new_data.shifts import Shift, find_shifts
+from amber_lib.errors import AmberError, quote_names
+from amber_lib.settings import Spelling
+
+SHOWN_SHIFTS = 10
+
+
+class Schema(BaseModel):
+    """How to read the selected columns of new data, and how to spell a prediction."""
+
+    target: Target
+    encoding: Encoding
+    spelling: Spelling
+
+    @classmethod
+    def of(cls, metadata: DatasetMetadata, selected: list[str]) -> "Schema":
+        return cls(target=metadata.target, encoding=metadata.encoding.subset(selected), spelling=metadata.spelling)
+
+    def pick(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The selected columns, best first, matched by name."""
+        names = Names(frame.columns.astype(str))
+        found = {column: names.get(column) for column in self.encoding.kinds}
+        if missing := [column for column, name in found.items() if name is None]:
+            raise AmberError(f"The data lacks the selected columns {quote_names(missing, 30)}. Add them.")
+        check_unique(name for name in frame.columns if name in found)
+        return frame.rename(columns=str)[list(found.values())].set_axis(list(found), axis=1)
+
+
+class NewData:
+    """Parses one table of new data, batch by batch, and keeps count of how it differs from the training rows."""
+
+    def __init__(self, schema: Schema, given: Spelling = OPEN) -> None:
+        self._kinds, self._given, self._usual = schema.encoding.kinds, given, schema.spelling
+        self._trained = training_profiles(schema.encoding)
+        self._profiler = Profiler(self._trained)
+
+    def parse(self, picked: pd.DataFrame) -> Table:
+        """A batch of the columns that `Schema.pick` gives, with its levels spelled as in training."""
+        table = parse_table(picked, self._given, self._kinds, self._usual)
+        self._usual = table.spelling  # a later batch may leave open what this one showed
+        for j, column in enumerate(table.columns):
+            if self._trained[column.name].is_category:
+                self._respell_levels(table, j, as_numbers=types.is_numeric_dtype(picked[column.name]))
+            elif column.unreadable and self._trained[column.name].is_flag:
+                _read_yes_and_no(table, j, picked[column.name])
+        self._profiler.add(table)
+        for j, column in enumerate(table.columns):
+            trained = self._trained[column.name]
+            if NONE in trained.levels and not trained.missing:
+                _read_gaps_as_none(table, j)
+        return table
+
+    def shifts(self) -> list[Shift]:
+        """How all the batches so far differ from the training rows."""
+        return find_shifts(self._trained, self._profiler.profiles())
+
+    def check(self, *, force: bool, override: str) -> list[str]:
+        """Refuse a severe shift unless `force` is set, and return notes on the rest. `override` tells how to set it."""
+        shifts = self.shifts()
+        severe = [shift for shift in shifts if shift.severe]
+        if severe and not force:
+            raise AmberError(f"{' '.join(_sentences(severe))} Mend the data, or {override} to use it as it is.")
+        return _sentences(shifts)
+
+    def _respell_levels(self, table: Table, j: int, *, as_numbers: bool) -> None:
+        column = table.columns[j]
+        if renamed := respellings(column.levels, list(self._trained[column.name].levels), as_numbers=as_numbers):
+            codes, levels = pd.factorize(column.levels.map(lambda level: renamed.get(level, level)))
+            table.values[:, j] = np.append(codes, np.nan)[np.nan_to_num(table.column(j), nan=-1).astype(int)]
+            table.columns[j] = replace(column, levels=levels)
+
+
+def _read_yes_and_no(table: Table, j: int, cells_as_given: pd.Series) -> None:
+    """In a column that held 1 and 0, or true and false."""
+    column, values = table.columns[j], table.column(j)
+    codes, texts = cells.distinct_texts(cells_as_given)
+    table.values[:, j] = np.where(np.isnan(values), texts.str.lower().map(TRUTH).to_numpy(float)[codes], values)
+    table.columns[j] = replace(column, unreadable=[text for text in column.unreadable if text.lower() not in TRUTH])
+
+
+def _read_gaps_as_none(table: Table, j: int) -> None:
+    """In a column that had that level and no gaps, so that a file gives one result whether or not pandas read it."""
+    column = table.columns[j]
+    levels = column.levels if NONE in column.levels else column.levels.insert(len(column.levels), NONE)
+    table.values[:, j] = np.nan_to_num(table.column(j), nan=levels.get_loc(NONE))
+    table.columns[j] = replace(column, levels=levels)
+
+
+def _sentences(shifts: list[Shift]) -> list[str]:
+    sentences = [str(shift) for shift in shifts[:SHOWN_SHIFTS]]
+    if others := list(dict.fromkeys(shift.column for shift in shifts[SHOWN_SHIFTS:])):
+        sentences.append(f"More columns differ from the training rows: {quote_names(others, 30)}.")
+    return sentences

@@ -1,0 +1,1 @@
+"""Losses, scores and their standard errors."""
