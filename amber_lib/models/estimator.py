@@ -49,6 +49,11 @@ class Estimator:
         skops.io.dump(self.estimator, path, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
+def is_estimator(model: object) -> bool:
+    """Whether this is an object with scikit-learn's interface, and not a class of such objects."""
+    return hasattr(model, "get_params") and not isinstance(model, type)
+
+
 def check_estimator(estimator: Any, name: str, task: Task) -> None:
     kind, fits = ("classifier", is_classifier) if task.name == "classification" else ("regressor", is_regressor)
     if not fits(estimator):

@@ -1,39 +1,42 @@
-"""The final model, of whichever kind the settings name."""
+"""Trains the final model, of whichever kind the settings name."""
 
 import numpy as np
 
 from amber_lib.data.dataset import Dataset
 from amber_lib.data.rows import Problem
-from amber_lib.models.estimator import train_estimator
+from amber_lib.models.estimator import Estimator, train_estimator
 from amber_lib.models.net import Model, Trained
-from amber_lib.models.network import Network
-from amber_lib.models.spec import ModelSpec
+from amber_lib.models.spec import ModelKind, ModelSpec
 from amber_lib.models.training import Trainer
 from amber_lib.models.trust import Trust
 from amber_lib.settings import Settings
 
-STREAM = 7  # keeps these random numbers apart from the selection's
+RANDOM_STREAM = 7  # follows the selection's streams, and keeps these random numbers apart from theirs
 
 
 def final_model(data: Dataset, settings: Settings, trust: Trust, inputs: np.ndarray, count: int) -> Trained[Model]:
-    """Always trained afresh, since a model that arrives trained may have seen the test rows."""
-    metadata, rng = data.metadata, np.random.default_rng([settings.seed, STREAM, count])
+    """Train a final model on `inputs`, the inputs of the best `count` features.
+
+    It always starts from scratch, since a model that arrives trained may have seen the test rows.
+    """
+    metadata, rng = data.metadata, np.random.default_rng([settings.seed, RANDOM_STREAM, count])
     problem = Problem(metadata.target.task, data.train, data.validation, metadata.encoding.feature_of_input())
     spec = ModelSpec.of(settings.final_model, "final model", data, trust)
-    if spec is None:
+    if spec.kind is ModelKind.DEFAULT:
         return Trainer(problem, inputs, rng).dense(lasso=True)
-    first = spec.build(inputs, rng)
-    if isinstance(first, Network):
-        return Trainer(problem, inputs, rng).keras(first, lambda: spec.build(inputs, rng))
-    return train_estimator(first, problem, inputs, rng)
+    model = spec.build(inputs, rng)
+    if isinstance(model, Estimator):
+        return train_estimator(model.estimator, problem, inputs, rng)
+    return Trainer(problem, inputs, rng).keras(model, lambda: spec.build_network(inputs, rng))
 
 
 def check_final_model(data: Dataset, settings: Settings, trust: Trust) -> None:
-    """Refuse one that does not fit the table before the ranker trains, not after."""
-    if spec := ModelSpec.of(settings.final_model, "final model", data, trust):
-        feature_of_input = data.metadata.encoding.feature_of_input()
-        for count in {
-            feature_of_input.max() + 1,
-            settings.keep if isinstance(settings.keep, int) else feature_of_input.max() // 2 + 1,
-        }:
-            spec.build(np.flatnonzero(feature_of_input < count), np.random.default_rng(0))
+    """Build the final model for all the features and for fewer, so that a misfit is refused before any training."""
+    spec = ModelSpec.of(settings.final_model, "final model", data, trust)
+    if spec.kind is ModelKind.DEFAULT:
+        return
+    feature_of_input = data.metadata.encoding.feature_of_input()
+    n_features = len(data.metadata.encoding.features)
+    fewer = settings.keep if isinstance(settings.keep, int) else (n_features + 1) // 2
+    for count in {n_features, fewer}:
+        spec.build(np.flatnonzero(feature_of_input < count), np.random.default_rng(0))

@@ -3,46 +3,72 @@
 import numpy as np
 
 from amber_lib.selection.curve import Curve
+from amber_lib.settings.engine import ENGINE
 
-# With many rows, a difference that nobody would pay a column for is still more than one standard error.
-SLIGHT_SHARE_OF_LOSS, SLIGHT_SHARE_OF_GAIN = 0.015, 0.05
-PAPER_SHARE = 0.1  # the count of a comparison or a search, unless the user gives one
+SLIGHT_SHARE_OF_LOSS = ENGINE.count.slight_share_of_loss
+SLIGHT_SHARE_OF_GAIN = ENGINE.count.slight_share_of_gain
 
 
 def wanted_count(keep: int | float, n_features: int) -> int:
-    """A count, or a share of the features, rounded."""
-    return min(n_features, keep if isinstance(keep, int) else max(1, int(keep * n_features + 0.5)))
+    """The number of features that `keep` means: an int is a count, and a float a share. From 1 to `n_features`."""
+    if isinstance(keep, int):
+        return min(n_features, keep)
+    return min(n_features, max(1, int(keep * n_features + 0.5)))
 
 
 def fixed_count(keep: int | float | str, n_features: int) -> int:
-    """The count for work that cannot wait for a curve, where `auto` means the paper's share."""
-    return wanted_count(PAPER_SHARE if isinstance(keep, str) else keep, n_features)
+    """`wanted_count` for work that needs a count before there is a curve. There, `auto` means the paper's tenth."""
+    return wanted_count(ENGINE.count.default_share if isinstance(keep, str) else keep, n_features)
 
 
 def last_peak(scores: np.ndarray, patience: int) -> tuple[int, bool]:
-    """Where the scores last equal their best so far, before `patience` in a row are below it; and if so many are."""
+    """Early stopping on a series of scores: the position of the best, and whether the patience ran out.
+
+    The series ends once `patience` scores in a row are below the best so far. Of equal scores, the last is the best.
+    """
     peaks = np.flatnonzero(scores >= np.maximum.accumulate(scores))
-    ended = np.diff(peaks, append=len(scores)) > patience
-    return int(peaks[ended.argmax() if ended.any() else -1]), bool(ended.any())
+    ran_out = np.diff(peaks, append=len(scores)) > patience
+    if ran_out.any():
+        return int(peaks[ran_out.argmax()]), True
+    return int(peaks[-1]), False
+
+
+def early_stopping_count(scores: np.ndarray, patience: int, least: int = 1) -> int:
+    """The best count met on the way down from all features to `least`. `scores[k - 1]` is the score of k features."""
+    from_all_down = scores[least - 1 :][::-1]
+    n_removed, _ = last_peak(from_all_down, patience)
+    return len(scores) - n_removed
 
 
 def automatic_count(curve: Curve, tolerance: float | None, least: int = 1) -> int:
-    """The fewest features whose loss is within one standard error of the best count's, row by row.
+    """The fewest features, from `least` up, that predict as well as the count with the lowest validation loss.
 
-    It is also enough that the scores are within `tolerance` of the best count's or, without one, that the loss is
-    only slightly higher: beside both the best loss, and all that is gained from one feature to the best count.
+    A count does so if its excess loss is within one standard error, paired row by row. It is also enough that its
+    scores are within `tolerance` of the best count's or, without a tolerance, that the excess is slight beside both
+    the best loss and the gain from one feature to the best count.
     """
-    share = curve.weight / curve.weight.sum()
-    mean = np.array([losses @ share for losses in curve.losses])
-    best = least - 1 + int(mean[least - 1 :].argmin())
-    slight = min(SLIGHT_SHARE_OF_LOSS * mean[best], SLIGHT_SHARE_OF_GAIN * (mean[0] - mean[best]))
-    # Accuracy alone would accept a model that ignores a rare class.
-    rare = [name for name in ("roc_auc", "balanced_accuracy") if name in curve.scores][:1]
-    watched = ["accuracy", *rare] if rare else ["r2"]
-    for at in range(least - 1, best):
-        gap = mean[at] - mean[best]
-        error = np.linalg.norm(share * (curve.losses[at] - curve.losses[best] - gap))
-        shortfall = max(curve.scores[name][best] - curve.scores[name][at] for name in watched)
-        if gap <= error or (gap <= slight if tolerance is None else shortfall <= tolerance):
-            return at + 1
+    row_share = curve.weight / curve.weight.sum()
+    mean_loss = np.array([losses @ row_share for losses in curve.losses])
+    best = least - 1 + int(mean_loss[least - 1 :].argmin())
+    slight_excess = min(
+        ENGINE.count.slight_share_of_loss * mean_loss[best],
+        ENGINE.count.slight_share_of_gain * (mean_loss[0] - mean_loss[best]),
+    )
+    for position in range(least - 1, best):
+        excess = mean_loss[position] - mean_loss[best]
+        standard_error = np.linalg.norm(row_share * (curve.losses[position] - curve.losses[best] - excess))
+        if tolerance is None:
+            is_near = excess <= slight_excess
+        else:
+            is_near = all(scores[best] - scores[position] <= tolerance for scores in _tolerated_scores(curve))
+        if excess <= standard_error or is_near:
+            return position + 1
     return best + 1
+
+
+def _tolerated_scores(curve: Curve) -> list[np.ndarray]:
+    """The scores that a tolerance applies to. Accuracy alone would accept a model that ignores a rare class."""
+    for name in ("roc_auc", "balanced_accuracy"):
+        if name in curve.scores:
+            return [curve.scores["accuracy"], curve.scores[name]]
+    return [curve.scores["r2"]]

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amber_lib.data.dataset import Dataset
 from amber_lib.data.rows import Problem
 from amber_lib.models import network
 from amber_lib.models.batches import Batches
@@ -19,9 +18,8 @@ from amber_lib.models.dense import Dense
 from amber_lib.models.net import Net, Trained
 from amber_lib.models.network import Network
 from amber_lib.models.ranker import DenseRanker, KerasRanker, train_ranker
-from amber_lib.models.spec import ModelSpec, build_autoencoder
+from amber_lib.models.spec import ModelKind, ModelSpec, build_autoencoder
 from amber_lib.models.training import Trainer, validate
-from amber_lib.models.trust import Trust
 from amber_lib.progress import Progress, no_progress
 from amber_lib.selection.baselines import baseline
 from amber_lib.selection.baselines.study import BaselineInput
@@ -39,25 +37,22 @@ DENSE_SHARES, MEASURING_SHARES, KERAS_SHARES = Shares(0.2, 0.07), Shares(0.33, 0
 class Method(ABC):
     """Trains the ranker that the settings name, or else a dense network that stops early."""
 
-    stops_early = True  # so it cannot train on its validation rows
-
     def __init__(
         self,
         problem: Problem,
         whole: Problem,
         settings: Selecting,
-        dataset: Dataset,
-        trust: Trust,
+        spec: ModelSpec,
         *,
-        only_measures: bool,
+        curve_only: bool,
     ) -> None:
         """`problem` has the validation rows that measure the curve, and `whole` all that may stop a training.
 
-        One that `only_measures` may take larger strides, since nothing is chosen by its result.
+        One that `curve_only` may take larger strides, since nothing is chosen by its result.
         """
-        self._whole, self._only_measures = whole, only_measures
-        self.problem, self._settings, self._metadata = problem, settings, dataset.metadata
-        self._spec = ModelSpec.of(settings.ranker, "ranker", dataset, trust)
+        self._whole, self._curve_only = whole, curve_only
+        self.problem, self._settings, self._metadata = problem, settings, spec.metadata
+        self._spec = spec
         self._inputs = np.arange(len(problem.feature_of_input))
 
     def train(self, rng: np.random.Generator, progress: Progress) -> Trained[Any]:
@@ -76,16 +71,17 @@ class Method(ABC):
         self, problem: Problem, inputs: np.ndarray, rng: np.random.Generator, progress: Progress = no_progress
     ) -> Trained[Any]:
         spec = self._spec
-        if spec and (net := spec.pretrained()):
+        if spec.kind is ModelKind.TRAINED_KERAS:
+            net = spec.pretrained()
             rows = problem.validation.head(2000)
             return Trained(net, pd.DataFrame([{"step": 0} | validate(net.predict(rows.x(inputs)), rows, problem.task)]))
         trainer = Trainer(problem, inputs, rng, epochs=self._settings.overfit_epochs, progress=progress)
-        return trainer.keras(spec.build(inputs, rng), lambda: spec.build(inputs, rng)) if spec else trainer.dense()
+        if spec.kind is ModelKind.DEFAULT:
+            return trainer.dense()
+        return trainer.keras(spec.build_network(inputs, rng), lambda: spec.build_network(inputs, rng))
 
 
 class Fast(Method):
-    stops_early = False
-
     @cached_property
     def _credence(self) -> np.ndarray | None:
         return credence(self.problem)
@@ -106,7 +102,7 @@ class Fast(Method):
     def _engine(self, ranker: Trained[Any], rng: np.random.Generator) -> Engine:
         given, settings = self._given(rng), self._settings
         tuned = DenseRanker(self._rescaled(ranker.model, -1), self.problem.task, self._batches, rng)
-        shares = MEASURING_SHARES if self._only_measures else DENSE_SHARES
+        shares = MEASURING_SHARES if self._curve_only else DENSE_SHARES
         return FastEngine(self._believed, tuned, settings.step or shares, settings.score_rows, given)
 
     def _rescaled(self, net: Dense, power: int) -> Dense:
@@ -167,12 +163,12 @@ class Paper(Method):
             ranker.model,
             problem.train.head(settings.score_rows or len(problem.train)),
             train_autoencoder=None if settings.method == "amber-relevance" else autoencoder,
-            retrain=retrain if settings.method == "amber-retrain" and not is_given(ranker) else None,
+            retrain=retrain if settings.method == "amber-retrain" and not is_pretrained(ranker) else None,
             step=settings.step or 1,
         )
 
 
-def is_given(ranker: Trained[Any]) -> bool:
+def is_pretrained(ranker: Trained[Any]) -> bool:
     return isinstance(ranker.model, Network) and ranker.model.given
 
 

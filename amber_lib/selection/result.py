@@ -1,0 +1,199 @@
+"""The result of a selection, and other counts of the same ranking. Nothing here loads TensorFlow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from amber_lib.data.dataset import Dataset
+from amber_lib.errors import AmberError, quote_names
+from amber_lib.selection import reasons
+from amber_lib.selection.count import automatic_count, early_stopping_count, wanted_count
+from amber_lib.selection.curve import Curve
+from amber_lib.selection.loop import Ranking
+from amber_lib.selection.row_plan import RowPlan
+from amber_lib.selection.streams import Stream
+from amber_lib.settings import Selecting
+from amber_lib.settings.values import as_keep
+
+_TOO_FEW_FEATURES = "features were asked for, but there are only"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A ranking of all the features, of which the best `count` are kept.
+
+    Attributes:
+        ranking: The table that users read, with a row per feature, best first. Row k - 1 also has the validation
+            scores of the best k features.
+        curve: Those scores alone, with a row per count.
+        count: How many features are kept.
+        cross_validated: Whether the curve comes from cross-validation.
+        notes: Sentences for the user.
+        details: What another count needs, with the rows of `ranking`. It can be stored as Parquet. Its columns are
+            `feature`; `always_kept`; `constant`; `in_automatic_count`; `place_0`, `place_1`, ..., the feature's
+            position in the ranking of each repeat, from 0; and the fields of `reasons.Evidence`.
+    """
+
+    ranking: pd.DataFrame
+    curve: pd.DataFrame
+    count: int
+    cross_validated: bool
+    notes: list[str]
+    details: pd.DataFrame
+
+    @classmethod
+    def from_tables(
+        cls, ranking: pd.DataFrame, details: pd.DataFrame, count: int, cross_validated: bool, notes: Sequence[str]
+    ) -> "Selection":
+        """Rebuild a stored selection. The curve is taken from the `val_` columns of the ranking."""
+        curve = ranking.filter(regex="^val_").reset_index(drop=True)
+        curve.insert(0, "n_features", np.arange(1, len(ranking) + 1))
+        return cls(ranking, curve, count, cross_validated, list(notes), details)
+
+    @property
+    def selected(self) -> list[str]:
+        """The names of the kept features, best first."""
+        return list(self.ranking["feature"][: self.count])
+
+    def with_count(self, keep: int | float) -> "Selection":
+        """The same ranking with another count (an int) or share (a float) kept. It needs no data.
+
+        The reasons rest on the evidence that was gathered for the original count. So each is true, but a feature
+        that only `recount` could show to be redundant is called `weak` or `no signal`.
+
+        Raises:
+            AmberError: If `keep` is no count or share, or is a count below the number of always-kept features.
+        """
+        keep = _fixed_keep(keep)
+        return _cut_at(self, _count_for(keep, self.details), keep)
+
+
+def build_selection(
+    plan: RowPlan, ranking: Ranking, curve: Curve, places: np.ndarray, notes: Sequence[str] = ()
+) -> Selection:
+    """Choose the count of a finished elimination, and explain each dropped feature.
+
+    `places` has shape (repeats, features): each feature's position in the ranking of each repeat, from 0.
+    """
+    metadata, settings, order = plan.dataset.metadata, plan.settings, ranking.order
+    names = np.array(list(metadata.encoding.features), object)[order]
+    least = max(1, len(metadata.always_keep))
+    default_count = automatic_count(curve, None, least)
+    details = pd.DataFrame(
+        {
+            "feature": names,
+            "always_kept": np.isin(order, metadata.encoding.feature_numbers(metadata.always_keep)),
+            "constant": np.isin(order, metadata.encoding.constant()),
+            "in_automatic_count": np.arange(len(order)) < default_count,
+            **{f"place_{repeat}": place[order] for repeat, place in enumerate(places)},
+        }
+    )
+    if settings.stop_after:
+        count = early_stopping_count(curve.scores[metadata.target.task.metric], settings.stop_after, least)
+    elif not isinstance(settings.keep, str):
+        count = max(least, wanted_count(settings.keep, len(order)))
+    elif settings.tolerance is not None:
+        count = automatic_count(curve, settings.tolerance, least)
+    else:
+        count = default_count
+
+    table = pd.DataFrame(
+        {
+            "feature": names,
+            "rank": np.arange(1, len(order) + 1),
+            "relevance": ranking.relevance[order],
+            "redundancy": ranking.redundancy[order],
+            # These depend on the count, and `_cut_at` fills them.
+            "chosen_share": None,
+            "reason": None,
+            "redundant_with": None,
+            **curve.frame().drop(columns="n_features"),
+            "standard_error": curve.standard_error(),
+        }
+    )
+    details = _with_evidence(details, plan, count)
+    return _cut_at(Selection.from_tables(table, details, count, plan.cross_validated, notes), count, settings.keep)
+
+
+def recount(selection: Selection, dataset: Dataset, settings: Selecting) -> Selection:
+    """The same ranking with the fixed count `settings.keep`, and with the reasons examined again on the data.
+
+    The result equals that of a fresh selection with these settings, if that finds the same order and curve.
+
+    Raises:
+        AmberError: If `settings.keep` is `auto`, or is a count below the number of always-kept features.
+    """
+    keep = _fixed_keep(settings.keep)
+    count = _count_for(keep, selection.details)
+    details = _with_evidence(selection.details, RowPlan(dataset, settings), count)
+    return _cut_at(replace(selection, details=details), count, keep)
+
+
+def _fixed_keep(keep: object) -> int | float:
+    """`keep` as a valid count or share."""
+    message = f"Cannot keep {keep!r} features of a finished ranking. Give a count such as 50, or a share such as 0.1."
+    try:
+        parsed = as_keep(keep)
+    except ValueError as error:
+        raise AmberError(message) from error
+    if isinstance(parsed, str):
+        raise AmberError(message)
+    return parsed
+
+
+def _count_for(keep: int | float, details: pd.DataFrame) -> int:
+    """The count that `keep` means. As in a fresh selection, a share is raised to cover the always-kept features."""
+    always_kept = list(details["feature"][details["always_kept"]])
+    if isinstance(keep, int) and keep < len(always_kept):
+        raise AmberError(
+            f"Cannot keep only {keep}, since {len(always_kept)} features are always kept: {quote_names(always_kept)}. "
+            f"Keep at least {len(always_kept)}."
+        )
+    return max(len(always_kept), wanted_count(keep, len(details)))
+
+
+def _with_evidence(details: pd.DataFrame, plan: RowPlan, count: int) -> pd.DataFrame:
+    """`details` with the evidence that the ranking's training rows give when the best `count` features are kept."""
+    encoding = plan.dataset.metadata.encoding
+    names, order = list(encoding.features), encoding.feature_numbers(details["feature"])
+    problem = plan.problem(*plan.ranking_split())
+    evidence = reasons.examine(problem, order[:count], Stream.REASONS.rng(plan.settings.seed, 0))
+    return details.assign(
+        signal=evidence.signal[order],
+        stand_ins=[[names[stand_in] for stand_in in evidence.stand_ins[feature]] for feature in order],
+        redundant_from=evidence.redundant_from[order],
+    )
+
+
+def _cut_at(selection: Selection, count: int, keep: int | float | str) -> Selection:
+    """Keep the best `count` features, and set all that depends on that. `keep` is what the user asked for."""
+    details = selection.details
+    is_kept = np.arange(len(details)) < count
+    stand_ins = _kept_stand_ins(details, count)
+    is_redundant = np.array([len(names) > 0 for names in stand_ins])
+    has_signal = details["signal"] | details["in_automatic_count"]
+    reason = np.select(
+        [is_kept, details["constant"], is_redundant, has_signal],
+        ["selected", "constant", "redundant", "weak"],
+        default="no signal",
+    )
+    ranking = selection.ranking.assign(
+        chosen_share=(details.filter(regex="^place_").to_numpy() < count).mean(1),
+        reason=reason,
+        redundant_with=[names if why == "redundant" else [] for names, why in zip(stand_ins, reason, strict=True)],
+    )
+    notes = [note for note in selection.notes if _TOO_FEW_FEATURES not in note]
+    if isinstance(keep, int) and keep > len(details):
+        notes.insert(0, f"{keep:,} {_TOO_FEW_FEATURES} {len(details):,}, so all are kept.")
+    return replace(selection, ranking=ranking, count=count, notes=notes)
+
+
+def _kept_stand_ins(details: pd.DataFrame, count: int) -> list[list[str]]:
+    """Each feature's stand-ins among the best `count`; none, unless those are known to reconstruct it."""
+    kept = set(details["feature"][:count])
+    return [
+        [name for name in stand_ins if name in kept] if redundant_from <= count else []
+        for stand_ins, redundant_from in zip(details["stand_ins"], details["redundant_from"], strict=True)
+    ]

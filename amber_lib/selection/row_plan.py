@@ -1,0 +1,87 @@
+"""Which rows rank the features, and which measure the validation curve."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from amber_lib.data.dataset import Dataset
+from amber_lib.data.rows import Problem, Rows
+from amber_lib.data.splits.splitter import Splitter
+from amber_lib.selection.streams import Stream
+from amber_lib.settings import Selecting
+from amber_lib.settings.engine import ENGINE, rows_that_fit
+from amber_lib.settings.names import AMBERS, BASELINES
+
+
+@dataclass(frozen=True)
+class RowPlan:
+    """How a selection uses the rows of a dataset. No row that measures a curve has chosen that curve's features.
+
+    - Usually the training rows rank, and the validation rows measure the curve in the same elimination.
+    - A small table cannot spare its validation rows, so all rows rank, and a second elimination measures the curve.
+    - For an automatic count on a small table, an elimination in each fold of a cross-validation measures the curve.
+    """
+
+    dataset: Dataset
+    settings: Selecting
+
+    @property
+    def cross_validated(self) -> bool:
+        """Whether the curve, and so the automatic count, comes from cross-validation."""
+        is_small = len(self.dataset.validation) < ENGINE.rows.cross_validate_below
+        return self._may_split_again and self.settings.keep == "auto" and is_small
+
+    @property
+    def ranks_on_all_rows(self) -> bool:
+        """Whether the ranking also learns from the validation rows."""
+        if self._ranker_stops_early:
+            return False
+        is_small = len(self.dataset.validation) < ENGINE.rows.rank_on_all_below
+        return self.cross_validated or (self._may_split_again and is_small)
+
+    def ranking_split(self) -> tuple[Rows, Rows]:
+        """The training and validation rows of the elimination that gives the ranking."""
+        train, validation = self.dataset.train, self.dataset.validation
+        if self.ranks_on_all_rows:
+            return train + validation, validation
+        return train, validation
+
+    def curve_splits(self) -> list[tuple[Rows, Rows]]:
+        """The training and validation rows of each further elimination that the curve needs; often none."""
+        train, validation = self.dataset.train, self.dataset.validation
+        if self.cross_validated:
+            rows = train + validation
+            is_classification = self.dataset.metadata.target.task.name == "classification"
+            splitter = Splitter(rows.y, is_classification, rows.group, rows.time)
+            folds = splitter.folds(Stream.FOLDS.rng(self.settings.seed, 1))
+            return [(rows[fitted], rows[held_out]) for fitted, held_out in folds]
+        if self.ranks_on_all_rows:
+            return [(train, validation)]
+        return []
+
+    def problem(self, train: Rows, validation: Rows) -> Problem:
+        """The selection problem on one split, with the training rows of a long table cut to a sample."""
+        metadata = self.dataset.metadata
+        sample = train.head(ENGINE.rows.max_training)
+        return Problem(metadata.target.task, sample, validation, metadata.encoding.feature_of_input())
+
+    def max_curve_rows(self) -> int:
+        """How many validation rows may measure the curve. Each costs a prediction and a stored loss at every count."""
+        limits, n_features = ENGINE.rows, len(self.dataset.metadata.encoding.features)
+        n_rows = int(np.clip(limits.curve_predictions // n_features, *limits.curve_rows))
+        n_rows = min(n_rows, rows_that_fit(ENGINE.memory.curve_losses, n_features))
+        if self.settings.ranker is not None and self.settings.method in AMBERS:
+            n_rows = int(np.clip(limits.keras_curve_predictions // n_features, limits.keras_min_curve_rows, n_rows))
+        return n_rows
+
+    @property
+    def _may_split_again(self) -> bool:
+        """Not if the user marked the validation rows, or if the elimination stops by their score."""
+        return not self.dataset.metadata.given_validation and not self.settings.stop_after
+
+    @property
+    def _ranker_stops_early(self) -> bool:
+        """Such a ranker needs validation rows that it has not trained on. Only the fast engine's own does not."""
+        method = self.settings.method
+        has_default_ranker = method in BASELINES or (method == "amber" and self.settings.ranker is None)
+        return not has_default_ranker

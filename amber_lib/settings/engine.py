@@ -1,0 +1,296 @@
+"""The tuning constants of the selection engine and its models, in one record: `ENGINE`.
+
+These are not options of a run, and changing one changes results. The code reads each at the moment of use.
+docs/method.md lists them in a table, which a test compares with this record. The constants in the formula of a
+published baseline or architecture stay beside its function.
+
+An *input* is one encoded column that a model sees, and a *feature* is a group of inputs that leave together.
+"""
+
+from dataclasses import dataclass
+
+from amber_lib.settings.memory import MEMORY
+
+
+@dataclass(frozen=True)
+class RowSettings:
+    """Which rows rank the features, and which measure the validation curve."""
+
+    max_training: int = 250_000
+    """Most training rows that a selection uses. More would only cost time."""
+    cross_validate_below: int = 1000
+    """With fewer validation rows, the automatic count comes from cross-validation."""
+    rank_on_all_below: int = 500
+    """With fewer validation rows, the ranking uses those too."""
+    curve_predictions: int = 3_000_000
+    """Validation rows times features that the curve may cost."""
+    curve_rows: tuple[int, int] = (2000, 30_000)
+    """Bounds on the validation rows of the curve."""
+    keras_curve_predictions: int = 400_000
+    """Validation rows times features with a Keras ranker, where each count costs a whole pass."""
+    keras_min_curve_rows: int = 500
+    """Fewest validation rows of the curve with a Keras ranker."""
+
+
+@dataclass(frozen=True)
+class RoundSettings:
+    """The share of the remaining features that a round removes. A pair is for early rounds, then late ones."""
+
+    late_features: int = 200
+    """Rounds are late from this many features down."""
+    dense_shares: tuple[float, float] = (0.2, 0.07)
+    """Share removed in an early and a late round, with the default ranker."""
+    keras_shares: tuple[float, float] = (0.1, 0.1)
+    """The same, with a Keras ranker."""
+    curve_only_shares: tuple[float, float] = (0.33, 0.2)
+    """The same, in an elimination that only measures the curve."""
+    share_without_autoencoder: float = 0.33
+    """Share removed while there are too many inputs for the autoencoder."""
+
+
+@dataclass(frozen=True)
+class AutoencoderSettings:
+    """The closed-form autoencoders of the fast engine."""
+
+    max_inputs: int = 1500
+    """With more inputs, the inverse costs more than it helps."""
+    max_inputs_if_few_rows: int = 500
+    """The limit on a table without two rows for each input."""
+    rows: int = 10_000
+    """Rows from which the covariance is estimated."""
+    ridge: float = 0.5
+    """Ridge penalty of the linear autoencoder."""
+    ridge_per_input_and_row: float = 0.6
+    """Times inputs / rows, added to the ridge: from few rows, anything seems to be reconstructed."""
+    hinge_max_inputs: int = 64
+    """Inputs get hinges from this many down."""
+    hinge_rows_per_input: int = 20
+    """Rows for each input that hinges need."""
+    hinge_ridge: float = 0.05
+    """Ridge penalty of the autoencoder with hinges."""
+    hinge_quantiles: tuple[float, ...] = (0.1, 0.3, 0.5, 0.7, 0.9)
+    """Where the knots of the hinges lie."""
+    knot_rows: int = 4096
+    """Rows from which the knots are estimated."""
+
+
+@dataclass(frozen=True)
+class ScoreSettings:
+    """How the fast engine scores features."""
+
+    min_active_rows: int = 8
+    """More rows are scored if the median input differs from its usual value in fewer than this."""
+    max_logit_margin: float = 12.0
+    """The best two logits are scaled to at most this far apart, since a saturated softmax has no gradient."""
+    twin_power: int = 4
+    """Exponent of a score's rise when a twin leaves: residual and weights both grow, and both are squared."""
+    information_rows: int = 5000
+    """Rows from which each input's mutual information with the target is estimated."""
+    information_max_bins: int = 8
+    """Most bins of an input in that estimate."""
+    max_information_lead: float = 0.08
+    """Cap on a lead over twins in log information, so that it never outweighs the ranker."""
+
+
+@dataclass(frozen=True)
+class ReliabilitySettings:
+    """The scaling down of noise inputs, on a table with more inputs than rows."""
+
+    max_rows: int = 2000
+    """A longer table is not scaled."""
+    strata: int = 10
+    """Strata into which the inputs are sorted."""
+    min_inputs_per_stratum: int = 50
+    """A table with fewer inputs for each stratum is not scaled."""
+    floor: float = 0.1
+    """Added to a stratum's excess association, so that no input is scaled to zero."""
+
+
+@dataclass(frozen=True)
+class DenseRankerSettings:
+    """The default ranker: a network with one hidden layer, which is fine-tuned after each round."""
+
+    hidden_units: tuple[int, int] = (8, 64)
+    """Bounds on the hidden units."""
+    first_layer_weights: int = 50_000
+    """Within those bounds, the units are the largest power of two that keeps the first layer this small."""
+    initial_gain: float = 0.3
+    """Scale of the first layer's initial weights."""
+    learning_rate: float = 0.004
+    """AdamW's learning rate."""
+    weight_decay: float = 0.1
+    """AdamW's weight decay."""
+    lasso_units: int = 128
+    """The lasso is scaled by the root of the hidden units over this."""
+    first_steps: int = 800
+    """Steps of the first training."""
+    first_steps_if_few_rows: int = 400
+    """The same, on a table with more inputs than rows."""
+    stages: int = 4
+    """Stages of the first training. Each ends on averaged weights, and is a row of the history."""
+    tuning_steps: tuple[int, int] = (40, 80)
+    """Steps after an early and a late round."""
+    late_inputs: int = 200
+    """Tuning is late from this many inputs down."""
+    score_rows: int = 2048
+    """Rows that score the features in a round."""
+    exact_features: int = 24
+    """From this many features down, scores are exact and not estimated from gradients."""
+    twin_strength: float = 8
+    """A twin's score is multiplied by exp(this times its lead in log information)."""
+
+
+@dataclass(frozen=True)
+class KerasRankerSettings:
+    """Any Keras model as the fast engine's ranker."""
+
+    learning_rate: float = 0.0007
+    """Adam's learning rate in fine-tuning."""
+    tuning_share: float = 0.25
+    """Fine-tuning steps over all rounds, as a share of the first training's."""
+    min_tuning_steps: int = 8
+    """Fewest steps after a round."""
+    score_rows: int = 512
+    """Rows that score the features in a round."""
+    exact_features: int = 16
+    """From this many features down, scores are exact."""
+    twin_strength: float = 20
+    """Higher than the dense ranker's, since so little tuning cannot unlearn a chance preference."""
+
+
+@dataclass(frozen=True)
+class OptimiserSettings:
+    """AdamW with a group lasso, which trains every dense network."""
+
+    betas: tuple[float, float] = (0.9, 0.99)
+    """Decay of Adam's first and second moments."""
+    batch_size: int = 256
+    """Rows in a batch."""
+    min_batches: int = 6
+    """A small table is cut into this many batches, since the lasso needs the noise between them."""
+    min_batch_size: int = 16
+    """Fewest rows in such a batch."""
+    averaged_share: float = 0.6
+    """A stretch of training ends on the mean weights of this last share of its steps."""
+    lasso_scale: float = 200.0
+    """The lasso is this over the root of the rows."""
+    lasso_full_inputs: int = 100
+    """With fewer inputs, the lasso falls with their logarithm."""
+    max_lasso: float = 3.0
+    """Cap on the lasso, for a full batch."""
+    min_shrink_factor: float = 0.05
+    """An input that the lasso zeroes keeps this share of its last update, which breaks ties."""
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    """Training with early stopping: final models, Keras rankers, and the networks of the paper's methods."""
+
+    epoch_steps: tuple[int, int] = (25, 400)
+    """An epoch is one pass over the rows, within these bounds on its steps."""
+    max_epochs: int = 100
+    """Most epochs."""
+    patience: int = 5
+    """Epochs without a gain after which training stops."""
+    min_gain: float = 0.005
+    """A smaller fall in validation loss, as a share of the first epoch's, is no gain."""
+    rate_decay: float = 0.6
+    """Factor on the learning rate after each epoch without a gain."""
+    validation_rows: tuple[int, int] = (1000, 50_000)
+    """Bounds on the validation rows that are scored after an epoch."""
+    hidden_units: tuple[int, int] = (256, 64)
+    """The two hidden layers of the default network."""
+    first_layer_weights: int = 500_000
+    """A wide table gets a narrower first layer, with about this many weights."""
+    min_first_units: int = 16
+    """Fewest units of that layer."""
+    initial_gain: float = 0.5
+    """Scale of that layer's initial weights."""
+    learning_rate: float = 0.006
+    """The default network's first learning rate."""
+    weight_decay: float = 0.1
+    """Its weight decay."""
+    lasso_share: float = 0.75
+    """The default final model's share of the optimiser's lasso."""
+    keras_learning_rate: float = 0.002
+    """A Keras model's first learning rate."""
+    keras_batch_size: int = 128
+    """Rows in a Keras model's batch."""
+    keras_plateau_steps: int = 400
+    """A deep model may stall for this many steps and then learn again, so they count as one epoch of patience."""
+    keras_max_plateau_epochs: int = 4
+    """Most epochs that count as one."""
+    min_weights_to_distribute: int = 250_000
+    """A smaller Keras model trains faster on one device than on several."""
+
+
+@dataclass(frozen=True)
+class CountSettings:
+    """The automatic count. With many rows, a loss that nobody would pay a column for exceeds one standard error."""
+
+    slight_share_of_loss: float = 0.015
+    """A loss is only slightly higher if it is at most this share above the best."""
+    slight_share_of_gain: float = 0.05
+    """It must also give up at most this share of the gain from one feature to the best count."""
+    default_share: float = 0.1
+    """Share of the features that a comparison or a search keeps with `auto`, as in the paper."""
+
+
+@dataclass(frozen=True)
+class ReasonSettings:
+    """The reasons that are given for dropped features."""
+
+    rows: int = 4096
+    """Most rows that are examined."""
+    redundant_share: float = 0.5
+    """A feature is redundant if the kept ones reconstruct this share of its variance."""
+    max_predictors: int = 600
+    """Most kept inputs and hinges from which it is reconstructed."""
+    max_stand_ins: int = 3
+    """Most kept features that are named as its stand-ins."""
+    min_stand_in_share: float = 0.2
+    """A stand-in contributes at least this share of what the best one does."""
+    false_alarm_rate: float = 0.01
+    """The chance that any pure noise column of a table is said to carry signal."""
+
+
+@dataclass(frozen=True)
+class MemoryShares:
+    """Arrays that must be in memory whole, as multiples of the memory budget of 64 million cells."""
+
+    curve_losses: float = 0.78125
+    """The loss of each validation row at each count: 50 million cells."""
+    baseline_sample: float = 0.78125
+    """The rows that a baseline scores: 50 million cells."""
+    cmim_indicators: float = 1.5625
+    """The one-hot bins of `cmim`: 100 million cells."""
+    masked_rows: float = 0.078125
+    """The masked rows that a search trains its network on: 5 million cells."""
+    estimator_rows: float = 1.5625
+    """The training rows of a scikit-learn final model: 100 million cells."""
+
+
+@dataclass(frozen=True)
+class EngineSettings:
+    """All the tuning constants, by topic."""
+
+    rows: RowSettings = RowSettings()
+    rounds: RoundSettings = RoundSettings()
+    autoencoder: AutoencoderSettings = AutoencoderSettings()
+    scores: ScoreSettings = ScoreSettings()
+    reliability: ReliabilitySettings = ReliabilitySettings()
+    dense_ranker: DenseRankerSettings = DenseRankerSettings()
+    keras_ranker: KerasRankerSettings = KerasRankerSettings()
+    optimiser: OptimiserSettings = OptimiserSettings()
+    training: TrainingSettings = TrainingSettings()
+    count: CountSettings = CountSettings()
+    reasons: ReasonSettings = ReasonSettings()
+    memory: MemoryShares = MemoryShares()
+
+
+ENGINE = EngineSettings()
+
+
+def rows_that_fit(memory_share: float, width: int) -> int:
+    """How many rows of `width` cells fit into this share of the memory budget; at least one."""
+    return max(1, int(memory_share * MEMORY.cells) // width)
