@@ -95,7 +95,6 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
         encoding.group_axis = settings.group_axis % len(settings.input_shape)
     if len(encoding.constant()) == len(features):
         raise UnusableData("There is no usable feature: every column is constant or empty in the training rows.")
-    _check_methods(settings, target, len(encoding.inputs))
     if not classification:
         target.mean, target.scale = float(y[fit[~held]].mean()), float(y[fit[~held]].std()) or 1.0
         y = (y - target.mean) / target.scale
@@ -111,6 +110,7 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
         rows={"train": int((side != TEST).sum()), "test": int((side == TEST).sum())},
         notes=notes,
     )
+    check_settings(settings, metadata)
     source, test = (
         encoding.source(table, NO_BOUND if settings.has_finished_ranker else BOUND),
         np.flatnonzero(side == TEST),
@@ -139,6 +139,17 @@ def checked_weights(weight: np.ndarray, name: str) -> np.ndarray:
     if not weight.any():
         raise AmberError(f"{name} is zero in every row. Give some rows a weight above zero.")
     return weight
+
+
+def check_settings(settings: Selecting, metadata: DatasetMetadata) -> None:
+    """Refuse a feature count or a method that does not suit this dataset."""
+    _check_count(settings, metadata.always_keep)
+    _check_methods(settings, metadata.target, len(metadata.encoding.inputs))
+
+
+def _check_count(settings: Selecting, always_keep: list[str]) -> None:
+    if isinstance(settings.keep, int) and settings.keep < len(always_keep):
+        raise AmberError(f"Cannot keep {settings.keep} features: {len(always_keep)} are always kept. Raise the count.")
 
 
 def _check_methods(settings: Selecting, target: Target, n_inputs: int) -> None:
@@ -209,8 +220,7 @@ def _features(
     if not features:
         reasons = [f"{name}: {why}" for name, why in excluded.items()]
         raise AmberError(f"There is no usable feature: every column was left out ({quote_names(reasons, 4)}).")
-    if isinstance(settings.keep, int) and settings.keep < len(always_keep):
-        raise AmberError(f"Cannot keep {settings.keep} features: {len(always_keep)} are always kept. Raise the count.")
+    _check_count(settings, always_keep)
     return features
 
 

@@ -17,7 +17,7 @@ from amber_lib import AmberError, AmberSelector
 from amber_lib.artifacts import row_files
 from amber_lib.data.columns.table import Column, Table
 from amber_lib.data.encoding import fit_encoding
-from amber_lib.data.readers import files, limits, spill
+from amber_lib.data.readers import frames, limits, spill
 from amber_lib.data.rows import Rows
 from amber_lib.metrics import scoring
 from amber_lib.metrics.task import Classification
@@ -29,7 +29,7 @@ from tests.support import amber, churn_table, ingested, noise_table, summary
 
 def shrink_memory(patch):
     for module, name, value in (
-        (files, "BATCH_CELLS", 1),
+        (frames, "MAX_BATCH_ROWS", 2000),
         (spill, "MEMORY_CELLS", 1000),
         (spill, "BLOCK_CELLS", 3000),
         (row_files, "BLOCK_CELLS", 3000),

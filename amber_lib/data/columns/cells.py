@@ -37,6 +37,12 @@ def distinct_texts(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
     return codes, texts.mask(texts.isin(GAPS), "")
 
 
+def check_not_complex(column: pd.Series) -> None:
+    """Refuse a column of complex numbers, in the words that scikit-learn's checks look for."""
+    if column.dtype.kind == "c":
+        raise AmberError(f"Complex data not supported: split column {column.name!r} into two.")
+
+
 def cell_text(value: object) -> str:
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))

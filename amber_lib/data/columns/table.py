@@ -139,8 +139,7 @@ def _plain_numbers(series: pd.Series) -> np.ndarray | None:
     """The quick route, for typed columns and for text that has only one reading."""
     if types.is_timedelta64_dtype(series):
         series = series.dt.total_seconds()
-    if types.is_complex_dtype(series):
-        raise AmberError(f"Complex data not supported: split column {series.name!r} into two.")
+    cells.check_not_complex(series)
     if types.is_numeric_dtype(series):
         return series.to_numpy(np.float64, na_value=np.nan)
     if not isinstance(series.dtype, pd.StringDtype):

@@ -2,11 +2,10 @@
 
 import csv
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
@@ -14,7 +13,7 @@ import python_calamine
 
 from amber_lib.data.columns.cells import cell_text
 from amber_lib.data.columns.table import check_unique
-from amber_lib.data.readers import arrays
+from amber_lib.data.readers import arrays, frames
 from amber_lib.data.readers.delimited import read_delimited
 from amber_lib.data.readers.layout import HEAD_ROWS, Layout
 from amber_lib.data.readers.limits import check_size
@@ -24,7 +23,6 @@ from amber_lib.errors import AmberError, UnusableData, did_you_mean, quote_names
 from amber_lib.settings import Reading
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-BATCH_CELLS = 16_000_000
 
 
 def read_table(data: str, reading: Reading) -> Frame:
@@ -101,19 +99,10 @@ def _read_parquet(path: Path, partition: dict[str, str]) -> Iterator[pd.DataFram
         schema = file.schema_arrow
         check_size(0, len(schema.names))
         check_unique(schema.names)
-        # pandas saves a nameless index as a column.
-        columns = [name for name in schema.names if not name.startswith("__index_level_")]
-        for batch in file.iter_batches(
-            int(np.clip(BATCH_CELLS // max(len(columns), 1), 2000, 250_000)), columns=columns
-        ):
-            frame = batch.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=_nullable(batch))
+        columns = frames.without_index_columns(schema.names)
+        for batch in file.iter_batches(frames.parquet_batch_rows(len(columns)), columns=columns):
+            frame = frames.arrow_to_pandas(batch)
             yield frame.assign(**partition) if partition else frame
-
-
-def _nullable(batch: pa.RecordBatch) -> Callable[[pa.DataType], pd.ArrowDtype | None]:
-    """Integers with gaps would become floats, which lose the last digits of a long identifier."""
-    gapped = {column.type for column in batch.columns if column.null_count and pa.types.is_integer(column.type)}
-    return lambda kind: pd.ArrowDtype(kind) if kind in gapped else None
 
 
 def _read_workbook(path: Path, reading: Reading, every_row: bool) -> Iterator[pd.DataFrame]:
