@@ -14,7 +14,11 @@ class UnusableData(AmberError):
 
 
 class TrackingError(AmberError):
-    """MLflow could not be reached, or refused a request."""
+    """MLflow could not be reached, or refused a request. `code` is its error code, such as RESOURCE_DOES_NOT_EXIST."""
+
+    def __init__(self, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 def without_secrets(text: str) -> str:

@@ -1,31 +1,26 @@
 """A final model that takes the user's raw columns. Logged MLflow models name this module."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from amber_lib.artifacts.manifest import read_json
+from amber_lib.artifacts.models import ModelDirectory
 from amber_lib.data.columns.table import Table
 from amber_lib.data.columns.target import Target
-from amber_lib.data.new_data.reader import Schema
 from amber_lib.errors import AmberError
 from amber_lib.metrics.task import Classification
 from amber_lib.models.trust import Trust
 
-MODEL, SCHEMA = "model", "schema.json"
 PREDICTION = "prediction"
 
 
 class Predictor:
-    """Opens a `model/` directory."""
+    """The final model of a `model/` directory, with its `schema`. Making one loads TensorFlow."""
 
-    def __init__(self, directory: Path, trust: Trust) -> None:
-        from amber_lib.models import stored  # loads TensorFlow, which picking columns does without
-
-        self.schema = Schema.model_validate(read_json(directory / SCHEMA))
-        self._model = stored.load(directory, MODEL, self.schema.target.task.n_outputs, trust)
+    def __init__(self, directory: ModelDirectory, trust: Trust) -> None:
+        self.schema = directory.read_schema()
+        self._model = directory.read_model(None, self.schema.target.task.n_outputs, trust)
 
     def outputs(self, table: Table) -> np.ndarray:
         """Logits or the standardised target, with shape (rows, outputs), for a table that `NewData` parsed."""
@@ -65,4 +60,4 @@ def _load_pyfunc(path: str) -> Any:
     """What `mlflow.pyfunc.load_model` calls."""
     from amber_lib.tracking.pyfunc import PyfuncModel
 
-    return PyfuncModel(Predictor(Path(path), Trust.of()))
+    return PyfuncModel(Predictor(ModelDirectory(path), Trust.of()))

@@ -1,23 +1,28 @@
-"""The one callback through which long work reports."""
+"""The one callback through which long work reports how far it is."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
-Progress = Callable[[float], None]  # hears the share of the work that is done, from 0 to 1
-ProgressFactory = Callable[[str], Progress]  # gives the callback for a piece of work with this label
+Progress = Callable[[float], None]  # is called with the share of the work that is done, from 0 to 1
+ProgressFactory = Callable[[str], Progress]  # is called with a label when a piece of work starts
 Item = TypeVar("Item")
 
 
 def no_progress(share: float) -> None:
-    """Report to nobody."""
+    """A `Progress` that shows nothing."""
 
 
 def no_progress_factory(label: str) -> Progress:
+    """A `ProgressFactory` that shows nothing."""
     return no_progress
 
 
 def split_progress(progress: Progress, items: Sequence[Item]) -> Iterator[tuple[Item, Progress]]:
-    """Each item, with the callback for its equal share of the work."""
+    """Each item, with a callback that reports its equal share of the work to `progress`."""
+
+    def report(index: int, share: float) -> None:
+        progress((index + share) / len(items))
+
     for index, item in enumerate(items):
-        yield item, partial(lambda index, share: progress((index + share) / len(items)), index)
+        yield item, partial(report, index)

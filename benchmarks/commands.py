@@ -10,7 +10,9 @@ from sklearn.datasets import load_breast_cancer
 
 from amber_lib import AmberSelector
 from amber_lib.settings import Settings
-from amber_lib.steps.ingest import ingest
+from amber_lib.steps import ingest
+from amber_lib.steps.executor import Executor
+from amber_lib.steps.request import Request
 from benchmarks import judges
 from benchmarks.measure import FOLDER, command, process, report, seconds
 
@@ -48,8 +50,9 @@ def width() -> None:
         with tempfile.TemporaryDirectory() as home:
             frame.to_parquet(Path(home, "t.parquet"))
             frame.to_csv(Path(home, "t.csv"), index=False)
-            times = {
-                kind: seconds(ingest, Settings.parse({"data": f"{home}/t.{kind}", "target": "y"}), Path(home, kind))
-                for kind in ("parquet", "csv")
-            }
+            times = {kind: seconds(_ingest, f"{home}/t.{kind}", Path(home, kind)) for kind in ("parquet", "csv")}
         report(columns=columns, **times)
+
+
+def _ingest(data: str, out: Path) -> None:
+    Executor(None, Request.of(Settings.parse({"data": data, "target": "y"}))).execute_at(ingest.STEP, [], out)

@@ -12,6 +12,7 @@ from amber_lib import AmberSelector
 from amber_lib.jobs.compare import compare
 from amber_lib.jobs.run import run
 from amber_lib.settings import Settings, Tracking
+from amber_lib.steps.request import Request
 from benchmarks import judges
 from benchmarks.measure import FOLDER, report, seconds
 from examples.signals import signals as synthetic_signals
@@ -26,7 +27,12 @@ def cnn(folder: Path, ranker: str) -> None:
     settings = Settings.parse(table | {"keep": 78, "ranker": ranker, "input_shape": "28,28"})
     with tempfile.TemporaryDirectory() as home:
         out = Path(
-            run(settings, Tracking(tracking_uri=f"sqlite:///{home}/mlflow.db"), Path(home, "run"), until="eliminate")
+            run(
+                Request.of(settings),
+                Tracking(tracking_uri=f"sqlite:///{home}/mlflow.db"),
+                Path(home, "run"),
+                job="select",
+            )
         )
         summary = json.loads((out / "summary.json").read_bytes())
         epochs = len(pd.read_parquet(out / "ranker" / "history.parquet"))
@@ -50,7 +56,11 @@ def signals(full: bool, rows: int, seed: int) -> None:
         x, modulation = synthetic_signals(rows, seed=seed)
         np.savez(f"{home}/signals.npz", x=x, modulation=modulation)
         table = {"data": f"{home}/signals.npz", "target": "modulation", "keep": 13, "counts": [13], "seed": seed}
-        compare(Settings.parse(table | models), Tracking(tracking_uri=f"sqlite:///{home}/mlflow.db"), f"{home}/run")
+        compare(
+            Request.of(Settings.parse(table | models)),
+            Tracking(tracking_uri=f"sqlite:///{home}/mlflow.db"),
+            f"{home}/run",
+        )
         summary = json.loads(Path(home, "run", "summary.json").read_bytes())
     shown = ("test_score", "test_score_all_features", "within_noise", "seconds", "selected", "failed")
     report(**{key: summary[key] for key in shown})

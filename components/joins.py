@@ -6,9 +6,9 @@ from kfp.dsl import Artifact, Dataset, Input, Metrics, Model, Output, PipelineTa
 def share_repeats(settings: str) -> list:
     """The parts to share the repeats out to."""
     from amber_lib.settings import Settings
-    from amber_lib.steps.parts import parts_for
+    from amber_lib.steps.parts import part_names
 
-    return parts_for(Settings.from_json(settings).repeats)
+    return part_names(Settings.from_json(settings).repeats)
 
 
 def merge_rankings(
@@ -23,17 +23,20 @@ def merge_rankings(
     """Merge the repeats' rankings and choose the count. Returns the parts to share the final models out to."""
     from pathlib import Path
 
+    from amber_lib.artifacts.dataset import DatasetDirectory
+    from amber_lib.artifacts.ranking import RankingDirectory
+    from amber_lib.cli.pod import pod
     from amber_lib.jobs import pods
-    from amber_lib.jobs.run import run_step
     from amber_lib.steps.counts import final_counts
-    from amber_lib.steps.parts import parts_for
+    from amber_lib.steps.parts import part_names
+    from amber_lib.steps.step import Share
 
-    with pods.pod(tracking_uri, experiment) as tracking:
-        pods.gather(dataset.path, [part.path for part in rankers], "train_ranker", ranker.path, tracking)
-        ranked = [Path(part.path) for part in parts]
+    with pod(tracking_uri, experiment) as tracking:
+        pods.gather("train_ranker", dataset.path, [part.path for part in rankers], ranker.path, tracking)
+        share = Share(gathered=[Path(part.path) for part in parts])
         kept = pods.checkpoints(dataset.uri, "merged")
-        run_step("eliminate", [dataset.path, ranker.path], ranking.path, tracking, parts=ranked, checkpoints=kept)
-    return parts_for(len(final_counts(Path(dataset.path), Path(ranking.path))))
+        pods.run_step("eliminate", [dataset.path, ranker.path], ranking.path, tracking, share=share, checkpoints=kept)
+    return part_names(len(final_counts(DatasetDirectory(dataset.path), RankingDirectory(ranking.path))))
 
 
 def gather_models(
@@ -44,10 +47,11 @@ def gather_models(
     experiment: str = "amber",
 ) -> None:
     """Put the final models into one artifact, and log the chosen one."""
+    from amber_lib.cli.pod import pod
     from amber_lib.jobs import pods
 
-    with pods.pod(tracking_uri, experiment) as tracking:
-        pods.gather(dataset.path, [part.path for part in parts], "train_final", model.path, tracking)
+    with pod(tracking_uri, experiment) as tracking:
+        pods.gather("train_final", dataset.path, [part.path for part in parts], model.path, tracking)
 
 
 def save(
@@ -61,11 +65,11 @@ def save(
     out: str = "",
 ) -> None:
     """Write the run folder to `out` if there is one, log what an MLflow outage left out, and end the run."""
+    from amber_lib.cli.pod import pod
     from amber_lib.jobs import pods
 
-    artifacts = {"dataset": dataset, "ranker": ranker, "ranking": ranking, "model": model, "report": report}
-    with pods.pod(tracking_uri, experiment) as tracking:
-        pods.save({name: artifact.path for name, artifact in artifacts.items()}, out, tracking)
+    with pod(tracking_uri, experiment) as tracking:
+        pods.save([artifact.path for artifact in (dataset, ranker, ranking, model, report)], out, tracking)
 
 
 def publish(
@@ -82,12 +86,12 @@ def publish(
 
     A refusal does not fail this task, which would be retried. Give `outcome` to `fail_if_refused`.
     """
-    from amber_lib.jobs.pods import pod, report_outcome
+    from amber_lib.cli.pod import pod
+    from amber_lib.jobs.pods import report_outcome
     from amber_lib.jobs.reselection import publishing
 
-    artifacts = {"dataset": dataset, "ranker": ranker, "ranking": ranking, "model": model}
     with pod(tracking_uri, experiment) as tracking:
-        decided = publishing.publish({name: artifact.path for name, artifact in artifacts.items()}, tracking)
+        decided = publishing.publish([artifact.path for artifact in (dataset, ranker, ranking, model)], tracking)
     for name, value in decided.metrics().items():
         comparison.log_metric(name, value)
     report_outcome(decided, outcome.path)
@@ -96,14 +100,15 @@ def publish(
 
 def fail_if_refused(outcome: Input[Artifact]) -> None:
     """Fail with the reason if `ingest` or `publish` refused the new data. Give this task no retries."""
-    from amber_lib.jobs import pods
+    from amber_lib.cli import pod
 
-    pods.fail_if_refused(outcome.path)
+    pod.fail_if_refused(outcome.path)
 
 
 def end_run(status: PipelineTaskFinalStatus, tracking_uri: str, pipeline_run: str, experiment: str = "amber") -> None:
     """As an exit handler, end an MLflow run that is still open, as it is after a pod was killed."""
+    from amber_lib.cli.pod import pod
     from amber_lib.jobs import pods
 
-    with pods.pod(tracking_uri, experiment, pipeline_run) as tracking:
+    with pod(tracking_uri, experiment, pipeline_run) as tracking:
         pods.end(tracking, status.state)

@@ -15,6 +15,7 @@ def ingest(
     out: str = "",
     on_cluster: bool = True,
     force: bool = False,
+    data_fingerprint: str = "",
 ) -> bool:
     """Read, split and normalise a table, and begin an MLflow run.
 
@@ -30,18 +31,22 @@ def ingest(
         out: A run folder to check now, which `save` writes later.
         on_cluster: Refuse addresses that would die with the pod.
         force: Let a re-selection publish what it would refuse.
+        data_fingerprint: The data's hash, if the caller has just computed it.
     """
     from pathlib import Path
 
+    from amber_lib.cli.pod import pod
     from amber_lib.jobs import pods
     from amber_lib.settings import Settings
+    from amber_lib.steps.request import Request
 
-    with pods.pod(tracking_uri, experiment, pipeline_run, artifact_location) as tracking:
+    with pod(tracking_uri, experiment, pipeline_run, artifact_location) as tracking:
         parsed = Settings.from_json(settings)
         if on_cluster:
             pods.check_for_cluster(tracking, store, out)
         Path(dataset.path).mkdir(parents=True, exist_ok=True)
-        decided = pods.begin(parsed, dataset.path, tracking, store, out=out, force=force, overwrite=True)
+        request = Request.of(parsed, data_fingerprint=data_fingerprint or None)
+        decided = pods.begin(request, dataset.path, tracking, store, out=out, force=force, overwrite=True)
     pods.report_outcome(decided, outcome.path)
     return decided is None
 
@@ -50,11 +55,12 @@ def train_ranker(
     dataset: Input[Dataset], tracking_uri: str, ranker: Output[Model], experiment: str = "amber", part: str = ""
 ) -> None:
     """Train the ranker on all features. With a `part` such as 2/3, do only that share of the repeats."""
-    from amber_lib.jobs.pods import pod
-    from amber_lib.jobs.run import run_step
+    from amber_lib.cli.pod import pod
+    from amber_lib.jobs.pods import run_step
+    from amber_lib.steps.step import Share
 
     with pod(tracking_uri, experiment) as tracking:
-        run_step("train_ranker", [dataset.path], ranker.path, tracking, part=part or None)
+        run_step("train_ranker", [dataset.path], ranker.path, tracking, share=Share(part or None))
 
 
 def eliminate(
@@ -66,12 +72,20 @@ def eliminate(
     part: str = "",
 ) -> None:
     """Rank every feature and choose the count. With a `part`, only rank its repeats, for `merge_rankings`."""
-    from amber_lib.jobs.pods import checkpoints, pod
-    from amber_lib.jobs.run import run_step
+    from amber_lib.cli.pod import pod
+    from amber_lib.jobs.pods import checkpoints, run_step
+    from amber_lib.steps.step import Share
 
     with pod(tracking_uri, experiment) as tracking:
         kept = checkpoints(dataset.uri, part or "all")
-        run_step("eliminate", [dataset.path, ranker.path], ranking.path, tracking, part=part or None, checkpoints=kept)
+        run_step(
+            "eliminate",
+            [dataset.path, ranker.path],
+            ranking.path,
+            tracking,
+            share=Share(part or None),
+            checkpoints=kept,
+        )
 
 
 def train_final(
@@ -83,11 +97,12 @@ def train_final(
     part: str = "",
 ) -> None:
     """Train the final models. With a `part`, do only that share of the counts, for `gather_models`."""
-    from amber_lib.jobs.pods import pod
-    from amber_lib.jobs.run import run_step
+    from amber_lib.cli.pod import pod
+    from amber_lib.jobs.pods import run_step
+    from amber_lib.steps.step import Share
 
     with pod(tracking_uri, experiment) as tracking:
-        run_step("train_final", [dataset.path, ranking.path], model.path, tracking, part=part or None)
+        run_step("train_final", [dataset.path, ranking.path], model.path, tracking, share=Share(part or None))
 
 
 def evaluate(
@@ -106,14 +121,14 @@ def evaluate(
     Without `finish`, the MLflow run stays open for a later step to end.
     """
     import shutil
-    from pathlib import Path
 
-    from amber_lib.artifacts.summary import headline
-    from amber_lib.jobs.pods import pod
-    from amber_lib.jobs.run import run_step
+    from amber_lib.artifacts.report import ReportDirectory
+    from amber_lib.cli.pod import pod
+    from amber_lib.jobs.pods import run_step
 
     with pod(tracking_uri, experiment) as tracking:
         run_step("evaluate", [dataset.path, ranking.path, model.path], report.path, tracking, finish=finish)
-    shutil.copy(Path(report.path, "report.html"), page.path)
-    for name, value in headline(Path(report.path)).items():
+    written = ReportDirectory(report.path)
+    shutil.copy(written.page_path, page.path)
+    for name, value in written.scores.headline_metrics().items():
         metrics.log_metric(name, value)

@@ -58,19 +58,22 @@ def compile_(out: str, **values: Any) -> None:
 def local(**values: Any) -> None:
     """Run the pipeline on this machine, with the options of `amber run`.
 
-    The status is 3 if a re-selection refuses the new data.
+    The status is 3 if a re-selection refuses the new data, and 1 if a compared method failed.
     """
     from amber_lib.cli.display import show_result
+    from amber_lib.steps.request import Request
     from pipelines import local
 
     settings, tracking, values = parse_run(values)
     if _store(values):
-        outcome = local.reselect(settings, tracking, values["store"], values["force"], values["verbose"])
-        click.echo("\n".join(outcome["lines"]))
-        if outcome["action"] == "refused":
+        outcome = local.reselect(Request.of(settings), tracking, values["store"], values["force"], values["verbose"])
+        click.echo("\n".join(outcome.lines))
+        if outcome.action == "refused":
             sys.exit(REFUSED_STATUS)
-    else:
-        show_result(local.select(settings, tracking, values["out"], values["overwrite"], values["verbose"]))
+        return
+    folder = local.select(Request.of(settings), tracking, values["out"], values["overwrite"], values["verbose"])
+    if not show_result(folder):
+        sys.exit(1)
 
 
 @main.command()

@@ -4,13 +4,12 @@ import pprint
 from pathlib import Path
 from typing import Any
 
-from amber_lib.artifacts.manifest import atomic_write
 from amber_lib.errors import AmberError
 from amber_lib.settings import Settings, Tracking
-from amber_lib.steps import PUBLISH, REFUSED_STATUS, STEPS, UNCHANGED_STATUS
+from amber_lib.steps import REFUSED_STATUS, UNCHANGED_STATUS, steps_of
+from amber_lib.storage.local import atomic_write
 from pipelines.cluster import KEY_FILE, KEY_FOLDER, REQUIRE_GPU, Cluster
 
-TRAINING = ("train_ranker", "eliminate", "train_final")
 # A run's id may hold any text, so its folder and its MLflow tag use a safe spelling of it.
 RUN = "{{ dag.dag_id }}-{{ run_id | urlencode | replace('%', '_') | replace('/', '_') }}"
 
@@ -62,21 +61,28 @@ def dag_source(
     store: str | None,
     pod_settings: dict[str, str | None],
 ) -> str:
-    """Each run keeps its step directories in a folder below `work`. With a `store` it is a re-selection."""
-    steps = [PUBLISH if store and step.name == "evaluate" else step for step in STEPS.values()]
+    """The Python source of the DAG, which is a re-selection if it has a `store`.
+
+    Each of its runs keeps the steps' directories in a folder below `work`.
+    """
     log = [f"--tracking-uri={tracking.uri}", f"--experiment={tracking.experiment}"]
-    log += [f"--artifact-location={tracking.artifact_location}"] if tracking.artifact_location else []
+    if tracking.artifact_location:
+        log.append(f"--artifact-location={tracking.artifact_location}")
     log = [_literal(word) for word in log]
-    folder, tasks = f"{_literal(work.rstrip('/'))}/{RUN}", []
+    folder, steps, tasks = f"{_literal(work.rstrip('/'))}/{RUN}", steps_of("reselect" if store else "run"), []
     for step in steps:
-        words = [f"--{directory}={folder}/{directory}" for directory in step.inputs]
-        words += [f"--out={folder}/{step.output}", "--overwrite"] if step.output else []
-        task: dict[str, Any] = {"retries": cluster.retries}
+        words = [f"--{kind.NAME}={folder}/{kind.NAME}" for kind in step.inputs]
+        words += [f"--out={folder}/{step.output.NAME}", "--overwrite"]
+        options = {}
         if not step.inputs:
             words += [f"--settings={settings.as_json()}", f"--pipeline-run={RUN}"]
-            words += [_literal(f"--store={store}")] if store else []
-            task["skip_on_exit_code"] = UNCHANGED_STATUS
-        tasks.append(_task(step.name, [*words, *log], cluster, pod_settings) | task)
+            if store:
+                words.append(_literal(f"--store={store}"))
+            options["skip_on_exit_code"] = UNCHANGED_STATUS
+        tasks.append(_task(step.name, [*words, *log], cluster, pod_settings, trains=step.trains) | options)
+    if store:
+        words = [f"--{step.output.NAME}={folder}/{step.output.NAME}" for step in steps]
+        tasks.append(_task("publish", [*words, *log], cluster, pod_settings))
     # It catches what a step cannot report itself, such as being killed for its memory.
     fail = _task("fail", [f"--pipeline-run={RUN}", *log], cluster, pod_settings)
     tasks.append(fail | {"retries": 0, "trigger_rule": "one_failed"})
@@ -85,6 +91,7 @@ def dag_source(
 
 
 def write_dag(path: Path, source: str) -> None:
+    """Write the DAG's file. Only one that AMBER wrote is replaced."""
     if path.exists() and not path.read_bytes().startswith(DAG.partition("\n")[0].encode()):
         raise AmberError(f"{path} is not a DAG that AMBER wrote. Choose another --out.")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -92,7 +99,9 @@ def write_dag(path: Path, source: str) -> None:
         draft.write_text(source, encoding="utf-8")
 
 
-def _task(step: str, words: list[str], cluster: Cluster, pod_settings: dict[str, str | None]) -> dict[str, Any]:
+def _task(
+    step: str, words: list[str], cluster: Cluster, pod_settings: dict[str, str | None], *, trains: bool = False
+) -> dict[str, Any]:
     container: dict[str, Any] = {
         "name": "base",
         "resources": {"requests": {"cpu": cluster.cpu, "memory": cluster.memory}, "limits": {"memory": cluster.memory}},
@@ -103,7 +112,7 @@ def _task(step: str, words: list[str], cluster: Cluster, pod_settings: dict[str,
         spec["volumes"] = [{"name": "google", "secret": {"secretName": cluster.gcp_secret}}]
         container["volumeMounts"] = [{"name": "google", "mountPath": KEY_FOLDER, "readOnly": True}]
         container["env"] = [{"name": "GOOGLE_APPLICATION_CREDENTIALS", "value": KEY_FILE}]
-    if step in TRAINING:
+    if trains:
         spec["nodeSelector"] = cluster.node_labels
         if not cluster.cpu_only:
             container["resources"]["limits"][cluster.gpu_type] = "1"
@@ -111,6 +120,7 @@ def _task(step: str, words: list[str], cluster: Cluster, pod_settings: dict[str,
             spec["tolerations"] = [cluster.gpu_toleration]
     return {
         "task_id": step,
+        "retries": cluster.retries,
         "image": cluster.image,
         "cmds": ["amber", "step", step],
         "arguments": words,

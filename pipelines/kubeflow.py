@@ -15,13 +15,19 @@ RETRY_WINDOW = "30d"
 
 
 class Pipelines:
-    """Without a cluster, the pipelines are for `kfp.local`, and their pods ask for nothing."""
+    """Wires the components into the three pipelines.
 
-    def __init__(self, cluster: Cluster | None) -> None:
-        self._cluster = cluster
+    Without a cluster they are for `kfp.local`, and their pods ask for nothing. Such a pipeline runs once, at once,
+    so it can be given the `data_fingerprint`.
+    """
+
+    def __init__(self, cluster: Cluster | None, data_fingerprint: str | None = None) -> None:
+        self._cluster, self._data_fingerprint = cluster, data_fingerprint
         self._components = components.load(cluster.image if cluster else "python")
 
     def selection(self) -> Any:
+        """The pipeline of `amber run`."""
+
         @dsl.pipeline(name="amber-selection", description="Select features, train a final model and test it.")
         def selection(  # type: ignore[no-untyped-def]
             settings: str, tracking_uri: str, out: str = "", experiment: str = "amber", artifact_location: str = ""
@@ -37,6 +43,8 @@ class Pipelines:
         return selection
 
     def reselection(self) -> Any:
+        """The pipeline of `amber reselect`."""
+
         @dsl.pipeline(name="amber-reselection", description="Select again, and publish if it earns the change.")
         def reselection(  # type: ignore[no-untyped-def]
             settings: str,
@@ -59,6 +67,8 @@ class Pipelines:
         return reselection
 
     def comparison(self) -> Any:
+        """The pipeline of `amber compare`."""
+
         @dsl.pipeline(
             name="amber-comparison", description="Compare selection methods, with a pod for each method and seed."
         )
@@ -77,9 +87,13 @@ class Pipelines:
         return comparison
 
     def for_run(self, settings: Settings, store: str | None) -> Any:
-        return self.reselection() if store else self.comparison() if settings.methods else self.selection()
+        """The pipeline for a command: a re-selection with a store, a comparison with methods, and else a selection."""
+        if store:
+            return self.reselection()
+        return self.comparison() if settings.methods else self.selection()
 
     def compile(self, folder: Path) -> list[Path]:
+        """Write the YAML of each pipeline and of each component, and return the paths."""
         (folder / "components").mkdir(parents=True, exist_ok=True)
         definitions = {
             folder / f"{name}.yaml": getattr(self, name)() for name in ("selection", "reselection", "comparison")
@@ -93,6 +107,8 @@ class Pipelines:
         return dsl.ExitHandler(self._task("end_run", light=True, pipeline_run=RUN_ID, **log))
 
     def _ingest(self, **arguments: Any) -> dsl.PipelineTask:
+        if self._data_fingerprint:
+            arguments["data_fingerprint"] = self._data_fingerprint
         return self._task("ingest", pipeline_run=RUN_ID, on_cluster=self._cluster is not None, **arguments)
 
     def _fail_if_refused(self, step: dsl.PipelineTask) -> None:
@@ -130,8 +146,9 @@ class Pipelines:
         if cluster.gcp_secret:
             kubernetes.use_secret_as_volume(task, cluster.gcp_secret, KEY_FOLDER)
             task.set_env_variable("GOOGLE_APPLICATION_CREDENTIALS", KEY_FILE)
-        for key, value in cluster.node_labels.items() if gpu else ():
-            kubernetes.add_node_selector(task, key, value)
+        if gpu:
+            for key, value in cluster.node_labels.items():
+                kubernetes.add_node_selector(task, key, value)
         if gpu and not cluster.cpu_only:
             task.set_accelerator_type(cluster.gpu_type).set_accelerator_limit(1).set_env_variable(REQUIRE_GPU, "1")
             kubernetes.add_toleration(task, **cluster.gpu_toleration)

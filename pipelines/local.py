@@ -5,73 +5,79 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 from kfp import local
 
-from amber_lib.artifacts.manifest import MANIFEST, read_json
+from amber_lib.artifacts.manifest import MANIFEST
+from amber_lib.artifacts.run_folder import RunFolder
+from amber_lib.cli.pod import ERROR_FILE
 from amber_lib.errors import AmberError
-from amber_lib.jobs.pods import OUTCOME
-from amber_lib.jobs.run import run_folder, save_run
-from amber_lib.models.trust import trusting
-from amber_lib.settings import Settings, Tracking
-from amber_lib.storage.mirror import Location
+from amber_lib.jobs.pods import OUTCOME, Verdict
+from amber_lib.jobs.run import claim_folder, save_run
+from amber_lib.models import trust
+from amber_lib.settings import Tracking
+from amber_lib.steps.request import Request
+from amber_lib.storage import Location
 from amber_lib.tracking.run_logger import connect
 from pipelines.kubeflow import Pipelines
 
-
-def select(settings: Settings, tracking: Tracking, out: Location | None, overwrite: bool, verbose: bool) -> Location:
-    """Leave the run folder that `amber run` or `amber compare` would."""
-    with run_folder(settings, out, overwrite) as (location, _, _), tempfile.TemporaryDirectory() as made:
-        _run(Pipelines(None).for_run(settings, None), settings, tracking, verbose, out=made)
-        directories = [manifest.parent for manifest in Path(made).rglob(MANIFEST)]
-        save_run({path.relative_to(made).as_posix(): path for path in directories}, location, overwrite=overwrite)
-    return location
+SHOWN_LOG_CHARACTERS = 4000
 
 
-def reselect(settings: Settings, tracking: Tracking, store: str, force: bool, verbose: bool) -> dict[str, Any]:
-    """Return the outcome: its `action`, and the `lines` that say what was done."""
-    return _run(Pipelines(None).reselection(), settings, tracking, verbose, store=store, force=force)
+def select(request: Request, tracking: Tracking, out: Location | None, overwrite: bool, verbose: bool) -> Location:
+    """Leave the run folder that `amber run` or `amber compare` would, and return where it is."""
+    with claim_folder(request, out, overwrite=overwrite) as workspace, tempfile.TemporaryDirectory() as scratch:
+        _run(request, tracking, verbose, out=scratch)
+        dataset = RunFolder(scratch).dataset.path
+        others = [manifest.parent for manifest in Path(scratch).rglob(MANIFEST) if manifest.parent != dataset]
+        save_run([dataset, *others], workspace.location, overwrite=overwrite)
+    return workspace.location
 
 
-def _run(pipeline: Any, settings: Settings, tracking: Tracking, verbose: bool, **arguments: Any) -> dict[str, Any]:
-    """Return a re-selection's outcome, also if it is a refusal and so failed the pipeline."""
+def reselect(request: Request, tracking: Tracking, store: str, force: bool, verbose: bool) -> Verdict:
+    """Run a re-selection, and return what it did."""
+    return _run(request, tracking, verbose, store=store, force=force)
+
+
+def _run(request: Request, tracking: Tracking, verbose: bool, **arguments: Any) -> Verdict:
+    """Run the pipeline. Returns a re-selection's verdict, also if it is a refusal and so failed the pipeline."""
     connect(tracking)
+    pipeline = Pipelines(None, request.fingerprints[0]).for_run(request.settings, arguments.get("store"))
     arguments |= {"experiment": tracking.experiment, "artifact_location": tracking.artifact_location or ""}
-    # In the environment, because the runner prints its parameters, and an address may hold a password.
-    with (
-        tempfile.TemporaryDirectory() as root,
-        _tracking_at(tracking.uri),
-        trusting(settings.code_modules()),
-        _captured(verbose) as log,
-    ):
-        local.init(local.SubprocessRunner(use_venv=False), root, raise_on_error=True)
+    with tempfile.TemporaryDirectory() as root:
+        error_file = Path(root, "error.txt")
+        for_the_pods = {
+            "MLFLOW_TRACKING_URI": tracking.uri,  # it may hold a password, and the runner prints parameters
+            trust.VARIABLE: ",".join(request.trust.modules),
+            ERROR_FILE: str(error_file),
+        }
         try:
-            pipeline(settings=settings.as_json(), tracking_uri="", **arguments)
+            with _environment(for_the_pods), _captured_log(verbose) as log:
+                local.init(local.SubprocessRunner(use_venv=False), root, raise_on_error=True)
+                pipeline(settings=request.settings.as_json(), tracking_uri="", **arguments)
         except RuntimeError as error:
-            if _outcome(root).get("action") != "refused":
-                raise AmberError(_cause(log.getvalue())) from error
-        return _outcome(root)
+            if error_file.exists():
+                raise AmberError(error_file.read_text("utf-8")) from error
+            if _verdict(root).action != "refused":
+                raise AmberError(f"The pipeline failed:\n{log.getvalue()[-SHOWN_LOG_CHARACTERS:]}") from error
+        return _verdict(root)
 
 
-def _outcome(root: str) -> dict[str, Any]:
-    """What the step that ended a re-selection wrote. Empty if none did."""
-    written = (read_json(path) for path in Path(root).rglob(OUTCOME))
-    return next((outcome for outcome in written if outcome["action"]), {})
-
-
-def _cause(log: str) -> str:
-    mistake = re.search(r"\bError: (.*)", log)
-    return mistake[1] if mistake else f"The pipeline failed:\n{log[-4000:]}"
+def _verdict(root: str) -> Verdict:
+    """What the step that ended a re-selection wrote. It is empty if none did."""
+    verdicts = (Verdict.read(path.parent) for path in Path(root).rglob(OUTCOME))
+    return next((verdict for verdict in verdicts if verdict.action), Verdict())
 
 
 @contextmanager
-def _tracking_at(uri: str) -> Iterator[None]:
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """The runner has no other way to give its processes an environment."""
     before = dict(os.environ)
-    os.environ["MLFLOW_TRACKING_URI"] = uri
+    os.environ.update(variables)
     try:
         yield
     finally:
@@ -80,7 +86,8 @@ def _tracking_at(uri: str) -> Iterator[None]:
 
 
 @contextmanager
-def _captured(verbose: bool) -> Iterator[io.StringIO]:
+def _captured_log(verbose: bool) -> Iterator[io.StringIO]:
+    """Keep the runner's log. Show all of it if `verbose`, and else a line as each task starts."""
     terminal = sys.stderr
 
     class Log(io.StringIO):

@@ -6,8 +6,11 @@ import sys
 import amber_lib.tracking.tracker  # isort: skip
 import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
 
-import amber_lib.steps.eliminate
-import amber_lib.steps.evaluate  # noqa: F401
+import amber_lib.jobs.run
+import amber_lib.models.final
+import amber_lib.models.stored
+import amber_lib.report.page
+import amber_lib.selection.runner  # noqa: F401
 from amber_lib.artifacts import checkpoint
 from amber_lib.cli import main
 

@@ -15,12 +15,13 @@ import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 
-from amber_lib.artifacts.dataset import read_dataset
-from amber_lib.artifacts.row_files import read_rows
+from amber_lib.artifacts.dataset import DatasetDirectory
 from amber_lib.cli import main
 from amber_lib.data.rows import Problem, Rows
 from amber_lib.settings import Settings
-from amber_lib.steps.ingest import ingest
+from amber_lib.steps import ingest
+from amber_lib.steps.executor import Executor
+from amber_lib.steps.request import Request
 
 ROOT = Path(__file__).parent.parent
 
@@ -104,8 +105,9 @@ def ingested(frame, target="y", **settings):
     if isinstance(frame, pd.DataFrame):
         frame.to_parquet("table.parquet")
         frame = "table.parquet"
-    ingest(Settings.parse({"data": str(frame), "target": target, **settings}), Path("dataset"), overwrite=True)
-    return read_dataset(Path("dataset")), read_rows(Path("dataset/test.parquet"))[0]
+    request = Request.of(Settings.parse({"data": str(frame), "target": target, **settings}))
+    Executor(None, request).execute(ingest.STEP, [], dataset := DatasetDirectory("dataset"))
+    return dataset.read(), dataset.read_test_rows()
 
 
 def free_port():

@@ -1,65 +1,60 @@
-"""What an unfinished elimination has done so far, in one file in a directory or a bucket."""
+"""The state of an unfinished elimination, in one file on a disk or in a bucket."""
 
 import io
 import logging
 import time
 import zipfile
-from pathlib import Path
 
 import numpy as np
 
-from amber_lib import __version__, storage
-from amber_lib.artifacts.manifest import CHECKPOINT, UNFINISHED, atomic_write
+from amber_lib.artifacts.manifest import CHECKPOINT, UNFINISHED
 from amber_lib.selection.loop import Arrays
+from amber_lib.storage import Location, storage_for
 
 logger = logging.getLogger(__name__)
-LEAST_SECONDS = 1.0
+LEAST_SECONDS = 1.0  # between two saves
 WORK_PER_SAVE = 20  # so that saving takes about a twentieth of the time at most
 
 
 class Checkpoint:
-    """A `Memory`. One of another run, of another release or that is cut off is passed over."""
+    """A `CheckpointStore` in `directory`. A file that has another step's `key`, or is cut off, is ignored."""
 
-    def __init__(self, directory: str | Path, run: str) -> None:
-        self._directory, self._key = str(directory).rstrip("/"), f"{__version__} {run}"
-        self._address, self._saved = f"{self._directory}/{CHECKPOINT}", dict[str, Arrays]()
-        self._next: float | None = None
+    def __init__(self, directory: Location, key: str) -> None:
+        self._storage, self._key = storage_for(directory), key
+        self._address, self._marker = (f"{str(directory).rstrip('/')}/{name}" for name in (CHECKPOINT, UNFINISHED))
+        self._states: dict[str, Arrays] = {}
+        self._next_save: float | None = None
 
     def recall(self, name: str) -> Arrays | None:
-        if self._next is None:
+        """The saved state of the elimination called `name`, if there is one."""
+        if self._next_save is None:
             self._read()
-            self._next = time.monotonic() + LEAST_SECONDS
-        return self._saved.get(name)
+            self._next_save = time.monotonic() + LEAST_SECONDS
+        return self._states.get(name)
 
     def is_due(self) -> bool:
-        return time.monotonic() >= (self._next or 0)
+        """Whether enough work has been done since the last save."""
+        return time.monotonic() >= (self._next_save or 0)
 
     def keep(self, name: str, arrays: Arrays) -> None:
-        self._saved[name] = arrays
+        """Take the state of the elimination called `name`, and write all states if a save is due."""
+        self._states[name] = arrays
         if not self.is_due():
             return
         start, content = time.monotonic(), io.BytesIO()
-        flat = {f"{part}:{field}": array for part, fields in self._saved.items() for field, array in fields.items()}
+        flat = {f"{owner}:{field}": array for owner, state in self._states.items() for field, array in state.items()}
         np.savez(content, allow_pickle=False, key=self._key, **flat)
-        if storage.is_remote(self._address):
-            storage.write(f"{self._directory}/{UNFINISHED}", b"")
-            storage.write(self._address, content.getvalue())
-        else:
-            Path(self._directory).mkdir(parents=True, exist_ok=True)
-            Path(self._directory, UNFINISHED).touch()
-            with atomic_write(Path(self._address)) as draft:
-                draft.write_bytes(content.getbuffer())
-        self._next = time.monotonic() + max(LEAST_SECONDS, WORK_PER_SAVE * (time.monotonic() - start))
+        self._storage.write(self._marker, b"")
+        self._storage.write(self._address, content.getvalue())
+        self._next_save = time.monotonic() + max(LEAST_SECONDS, WORK_PER_SAVE * (time.monotonic() - start))
 
     def clear(self) -> None:
-        for address in (self._address, f"{self._directory}/{UNFINISHED}"):
-            storage.delete(address) if storage.is_remote(address) else Path(address).unlink(missing_ok=True)
+        """Delete the file, once the step's result is stored."""
+        self._storage.delete(self._address)
+        self._storage.delete(self._marker)
 
     def _read(self) -> None:
-        if storage.is_remote(self._address):
-            content = storage.read(self._address)[0]
-        else:
-            content = Path(self._address).read_bytes() if Path(self._address).is_file() else None
+        content = self._storage.read(self._address)
         if content is None:
             return
         try:
@@ -69,6 +64,6 @@ class Checkpoint:
             return
         if str(flat.pop("key", "")) == self._key:
             logger.warning("Going on from %s.", self._address)
-            for name, array in flat.items():
-                part, _, field = name.partition(":")
-                self._saved.setdefault(part, {})[field] = array
+            for flat_name, array in flat.items():
+                name, _, field = flat_name.partition(":")
+                self._states.setdefault(name, {})[field] = array

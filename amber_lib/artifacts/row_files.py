@@ -11,21 +11,23 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from amber_lib.data.encoding import BOUND, NO_BOUND, Encoding
-from amber_lib.data.readers.spill import BLOCK_CELLS, Scratch
+from amber_lib.data.readers.spill import Scratch
 from amber_lib.data.rows import Rows, Take, take
 from amber_lib.errors import AmberError
+from amber_lib.settings.memory import MEMORY
 
 ROW_COLUMNS = ("__target__", "__weight__", "__unit__", "__time__")
-GROUP_CELLS = 4_000_000
-MEMORY_CELLS = 64_000_000  # larger files are read a row group at a time
 
 
 def write_rows(path: Path, rows: Rows, encoding: Encoding, *, from_disk: bool = False) -> None:
-    """`from_disk` is for a source that is only quick in the order of its rows."""
+    """Write encoded rows in row groups. `from_disk` is for a source that is only quick in the order of its rows."""
     names = _input_names(encoding)
-    inputs, n_groups = np.arange(len(names)), max(1, min(len(rows) // 1000, len(rows) * len(names) // GROUP_CELLS))
+    inputs, n_groups = (
+        np.arange(len(names)),
+        max(1, min(len(rows) // 1000, len(rows) * len(names) // MEMORY.small_block)),
+    )
     groups = np.array_split(np.arange(len(rows)), n_groups)
-    parts = _dealt(rows, groups, inputs) if from_disk else (rows[group].x(inputs) for group in groups)
+    parts = _sorted_through_scratch(rows, groups, inputs) if from_disk else (rows[group].x(inputs) for group in groups)
     tables = (_as_table(x, rows[group], names) for x, group in zip(parts, groups, strict=True))
     first = next(tables)
     options = {"write_statistics": False, "use_dictionary": False, "store_schema": False}
@@ -34,11 +36,11 @@ def write_rows(path: Path, rows: Rows, encoding: Encoding, *, from_disk: bool = 
             writer.write_table(table)
 
 
-def _dealt(rows: Rows, groups: list[np.ndarray], inputs: np.ndarray) -> Iterator[np.ndarray]:
-    """Each group's inputs, from one pass in the source's order that deals the rows onto a pile for each group."""
+def _sorted_through_scratch(rows: Rows, groups: list[np.ndarray], inputs: np.ndarray) -> Iterator[np.ndarray]:
+    """Each row group's inputs. One pass in the source's order sorts the rows into a scratch file by row group."""
     scratch, row_bytes, starts = Scratch(), 4 * len(inputs), np.array([group[0] for group in groups])
     ends = starts.copy()
-    for chunk in np.array_split(np.argsort(rows.index), -(-len(rows) * len(inputs) // BLOCK_CELLS)):
+    for chunk in np.array_split(np.argsort(rows.index), -(-len(rows) * len(inputs) // MEMORY.block)):
         x, pile = rows[chunk].x(inputs), starts.searchsorted(chunk, "right") - 1
         order = np.argsort(pile, kind="stable")
         piles, firsts = np.unique(pile[order], return_index=True)
@@ -68,15 +70,18 @@ def _input_names(encoding: Encoding) -> list[str]:
 
 
 def read_rows(*paths: Path, bounded: bool = True) -> list[Rows]:
-    """The rows of each file, with one source between them. Only a finished ranker's rows are stored without bounds."""
+    """The rows of each file, which share one source. Files beyond the memory budget are read a row group at a time.
+
+    With `bounded`, inputs are clipped as usual. Only the rows of a finished ranker are stored without that.
+    """
     try:
         files = [pq.ParquetFile(path) for path in paths]
     except (FileNotFoundError, pa.ArrowInvalid) as error:
         raise AmberError(f"{' or '.join(map(str, paths))} is missing or cut off. Run the ingest step again.") from error
-    paged = _Paged(files, BOUND if bounded else NO_BOUND)
+    paged = _ParquetSource(files, BOUND if bounded else NO_BOUND)
     ends = np.cumsum([0, *(file.metadata.num_rows for file in files)])
     source: Take = paged
-    if ends[-1] * len(paged.names) <= MEMORY_CELLS:
+    if ends[-1] * len(paged.names) <= MEMORY.cells:
         source = partial(_view, paged(np.arange(ends[-1]), np.arange(len(paged.names))))
     sides = []
     for file, start, end in zip(files, ends, ends[1:], strict=False):
@@ -87,12 +92,12 @@ def read_rows(*paths: Path, bounded: bool = True) -> list[Rows]:
 
 
 def read_targets(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The targets and the weights alone."""
+    """The targets and the weights of a file's rows, without their inputs."""
     y, weight = pq.ParquetFile(path).read(list(ROW_COLUMNS[:2])).columns
     return y.to_numpy(), weight.to_numpy()
 
 
-class _Paged:
+class _ParquetSource:
     """A source that reads only the row groups and the columns that it is asked for."""
 
     def __init__(self, files: list[pq.ParquetFile], bound: float) -> None:
@@ -115,7 +120,7 @@ class _Paged:
 
 
 def _view(x: np.ndarray, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """A whole side needs no copy."""
+    """`take`, but consecutive whole rows are a view, and need no copy."""
     if len(rows) and (np.diff(rows) == 1).all() and np.array_equal(inputs, np.arange(x.shape[1])):
         return x[rows[0] : rows[-1] + 1]
     return take(x, rows, inputs)

@@ -6,7 +6,7 @@ import socket
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -14,6 +14,8 @@ from amber_lib import __version__
 from amber_lib.cli.options import (
     GROUP,
     Commands,
+    force_option,
+    from_option,
     methods_option,
     options_of,
     out_folder,
@@ -23,8 +25,9 @@ from amber_lib.cli.options import (
     run_options,
     store_option,
     with_config,
+    with_defaults,
 )
-from amber_lib.cli.steps import force_option, show_outcome, step
+from amber_lib.cli.steps import show_outcome, step
 from amber_lib.errors import AmberError, without_secrets
 from amber_lib.settings import Reading, Settings, Tracking
 
@@ -43,6 +46,7 @@ def main() -> None:
 @run_options
 @out_folder
 @overwrite_option
+@from_option
 def run(**values: Any) -> None:
     """Select features, train a final model and test it.
 
@@ -53,37 +57,41 @@ def run(**values: Any) -> None:
     \b
     amber run data.csv --target churn
     amber run sensors.parquet --target fault --keep 10% --group-column machine
+    amber run --from run --keep 3 --out three
     """
-    _run_until("evaluate", values)
+    _run_job("run", values)
 
 
 @main.command()
 @run_options
 @out_folder
 @overwrite_option
+@from_option
 def select(**values: Any) -> None:
     """Rank the features and choose the best; train no final model.
 
     `amber run` with the same options goes on from here.
     """
-    _run_until("eliminate", values)
+    _run_job("select", values)
 
 
-def _run_until(last: str, values: dict[str, Any]) -> None:
-    settings, tracking, values = parse_run(values)
+def _run_job(job: Literal["select", "run"], values: dict[str, Any]) -> None:
+    given = values = with_config(values)
+    if given["from_run"] and not given["data"]:
+        from amber_lib.jobs.reuse import inherited_settings
+
+        values = with_defaults(given, inherited_settings(given["from_run"]))
+    settings, tracking = parse(Settings, values), parse(Tracking, values)
 
     from amber_lib.cli.display import progress_bars, show_result
+    from amber_lib.jobs.reuse import own_trust
     from amber_lib.jobs.run import run
+    from amber_lib.steps.request import Request
 
-    with progress_bars() as progress_factory:
-        folder = run(
-            settings,
-            tracking,
-            values["out"],
-            until=last,
-            overwrite=values["overwrite"],
-            progress_factory=progress_factory,
-        )
+    request = Request.of(settings, trust=own_trust(given))
+    options = {"overwrite": values["overwrite"], "from_run": values["from_run"]}
+    with progress_bars() as bars:
+        folder = run(request, tracking, values["out"], job=job, progress_factory=bars, **options)
     show_result(folder)
 
 
@@ -105,10 +113,11 @@ def compare(**values: Any) -> None:
 
     from amber_lib.cli.display import progress_bars, show_result
     from amber_lib.jobs.compare import compare
+    from amber_lib.steps.request import Request
 
-    with progress_bars() as progress_factory:
+    with progress_bars() as bars:
         folder = compare(
-            settings, tracking, values["out"], overwrite=values["overwrite"], progress_factory=progress_factory
+            Request.of(settings), tracking, values["out"], overwrite=values["overwrite"], progress_factory=bars
         )
     sys.exit(0 if show_result(folder) else 1)
 
@@ -138,10 +147,11 @@ def apply(folder: str, data: str, out: str, overwrite: bool, **values: Any) -> N
     \b
     amber apply run new.csv --out scored.csv --predict --probabilities --carry customer
     """
-    from amber_lib.jobs.apply import Request, apply
+    from amber_lib.jobs.apply import apply
+    from amber_lib.jobs.scorer import Scoring
 
-    request = Request(**{field.name: values[field.name] for field in dataclasses.fields(Request)})
-    applied = apply(folder, data, out, parse(Reading, values), request, overwrite=overwrite)
+    scoring = Scoring(**{field.name: values[field.name] for field in dataclasses.fields(Scoring)})
+    applied = apply(folder, data, out, parse(Reading, values), scoring, overwrite=overwrite)
     for note in applied.notes:
         click.echo(f"Note: {note}", err=True)
     click.echo(f"Wrote {applied.rows:,} rows to {out}.")
@@ -163,15 +173,16 @@ def reselect(**values: Any) -> None:
     from amber_lib.cli.display import progress_bars
     from amber_lib.jobs.reselection.publishing import reselect
     from amber_lib.jobs.reselection.store import Store
+    from amber_lib.steps.request import Request
 
     store = Store(values["store"])
-    with progress_bars() as progress_factory:
+    with progress_bars() as bars:
         outcome = reselect(
-            settings,
+            Request.of(settings),
             store,
             None if values["dry_run"] else tracking,
             force=values["force"],
-            progress_factory=progress_factory,
+            progress_factory=bars,
         )
     show_outcome(outcome)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,13 +11,15 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from amber_lib.artifacts.manifest import read_json
-from amber_lib.artifacts.summary import COMPARISON, SELECTED, SUMMARY
+from amber_lib.artifacts.comparison import Comparison, ComparisonDirectory
+from amber_lib.artifacts.mirror import open_mirror
+from amber_lib.artifacts.report import HeldOutScores, ReportDirectory
+from amber_lib.artifacts.run_folder import COMPARISON, SELECTED, RunFolder
 from amber_lib.errors import quote_names
 from amber_lib.jobs.reselection.outcome import NOT_TEST_SCORES, Check
 from amber_lib.metrics.task import LABELS, format_number
 from amber_lib.progress import Progress, ProgressFactory
-from amber_lib.storage.mirror import Location, open_mirror
+from amber_lib.storage import Location
 
 SHOWN_FEATURES = 10
 
@@ -32,111 +33,114 @@ def progress_bars() -> Iterator[ProgressFactory]:
         *columns, console=console, disable=not console.is_terminal, refresh_per_second=4
     ) as bars:
 
-        def progress_factory(label: str) -> Progress:
+        def start(label: str) -> Progress:
             if not console.is_terminal:
                 console.print(f"{label} ...")
             task = bars.add_task(label, total=None)
             return lambda share: bars.update(task, total=1, completed=share)
 
-        yield progress_factory
+        yield start
 
 
 def show_result(location: Location) -> bool:
-    """Show a run or a comparison, and say whether all of it worked."""
+    """Show a run or a comparison. Returns False if one of the compared methods failed."""
     with open_mirror(location) as mirror:
-        summary = read_json(mirror.path / SUMMARY)
-        (_show_comparison if "failed" in summary else _show_run)(mirror.path, str(location).rstrip("/"), summary)
-    return not summary.get("failed")
+        folder, name = RunFolder(mirror.path), str(location).rstrip("/")
+        if folder.has(ComparisonDirectory):
+            comparison = folder.comparison.summary
+            _show_comparison(comparison, name)
+            return not comparison.failed
+        _show_run(folder, name)
+        return True
 
 
 def show_history(checks: list[Check]) -> None:
+    """Show each check of a store: a line with its time and outcome, and its details below."""
     for check in checks:
-        say(f"{check.time}  {check.headline()}", "bold red" if check.action == "refused" else "bold")
+        _say(f"{check.time}  {check.headline()}", "bold red" if check.action == "refused" else "bold")
         for line in check.details():
-            say(f"    {line}")
+            _say(f"    {line}")
     if any(check.scores for check in checks):
-        say(NOT_TEST_SCORES)
+        _say(NOT_TEST_SCORES)
 
 
-def say(text: str, style: str = "") -> None:
+def _say(text: str, style: str = "") -> None:
     Console(highlight=False).print(_plain(text), style=style, soft_wrap=True)
 
 
-def _show_comparison(folder: Path, location: str, summary: dict[str, Any]) -> None:
-    say("")
-    say(
-        f"{summary['n_features']:,} of {summary['n_features_total']:,} features by each method ({summary['task']}).",
-        "bold",
-    )
-    table = _table("method", f"test {LABELS[summary['metric']]}", "against the best", "seconds to rank")
+def _show_comparison(summary: Comparison, location: str) -> None:
+    _say("")
+    _say(f"{summary.n_features:,} of {summary.n_features_total:,} features by each method ({summary.task}).", "bold")
+    table = _table("method", f"test {LABELS[summary.metric]}", "against the best", "seconds to rank")
     table.columns[0].justify = table.columns[2].justify = "left"
-    for place, (method, score) in enumerate(summary["test_score"].items()):
-        standing = "best" if not place else "within noise" if method in summary["within_noise"] else "behind"
-        table.add_row(method, format_number(score), standing, f"{summary['seconds'][method]:.2f}")
-    table.add_row("all features", format_number(summary["test_score_all_features"]))
+    for method, score in summary.test_score.items():
+        table.add_row(method, format_number(score), summary.verdict(method), f"{summary.seconds[method]:.2f}")
+    table.add_row("all features", format_number(summary.test_score_all_features))
     Console().print(table)
-    for name, error in summary["failed"].items():
-        say(f"{name} failed: {error}", "red")
-    say(f"Saved in {location}: {COMPARISON} has the scores, report/report.html the curves. `amber ui` opens MLflow.")
+    for name, error in summary.failed.items():
+        _say(f"{name} failed: {error}", "red")
+    _say(f"Saved in {location}: {COMPARISON} has the scores, report/report.html the curves. `amber ui` opens MLflow.")
 
 
-def _show_run(folder: Path, location: str, summary: dict[str, Any]) -> None:
-    console = Console(highlight=False, markup=False, emoji=False)
-    kept, total = summary["n_features"], summary["n_features_total"]
+def _show_run(folder: RunFolder, location: str) -> None:
+    console, summary = Console(highlight=False, markup=False, emoji=False), folder.read_summary()
+    kept, total, is_tested = summary["n_features"], summary["n_features_total"], folder.has(ReportDirectory)
     console.print()
     about = f"{summary['task']}, {summary['rows']['train']:,} training rows, on the {summary.get('device') or 'CPU'}"
-    say(f"Kept {kept:,} of {total:,} features ({about}).", "bold")
-    console.print(_features(pd.read_parquet(folder / "ranking" / "ranking.parquet"), kept))
-    if "test_score" in summary:
-        console.print(_scores(read_json(folder / "report" / "scores.json"), summary))
+    _say(f"Kept {kept:,} of {total:,} features ({about}).", "bold")
+    console.print(_feature_table(folder.ranking.read_table(), kept))
+    if is_tested:
+        console.print(_score_table(folder.report.scores, summary))
     if summary.get("at_chance"):
-        say("The test score is at chance: these features predict no better than a constant answer.", "bold yellow")
+        _say("The test score is at chance: these features predict no better than a constant answer.", "bold yellow")
     for reason in dict.fromkeys(summary["excluded"].values()):
-        say(f"Left out, {reason}: {quote_names([name for name, why in summary['excluded'].items() if why == reason])}.")
+        names = [name for name, why in summary["excluded"].items() if why == reason]
+        _say(f"Left out, {reason}: {quote_names(names)}.")
     if summary["constant"]:
-        say(f"Constant or empty, so ranked last: {quote_names(summary['constant'])}.")
+        _say(f"Constant or empty, so ranked last: {quote_names(summary['constant'])}.")
     for note in summary["notes"]:
-        say(note, "yellow")
-    page = ", and report/report.html explains them" if "test_score" in summary else ""
-    say(f"Saved in {location}: {SELECTED} lists the features{page}. `amber ui` opens MLflow.")
+        _say(note, "yellow")
+    page = ", and report/report.html explains them" if is_tested else ""
+    _say(f"Saved in {location}: {SELECTED} lists the features{page}. `amber ui` opens MLflow.")
 
 
-def _features(ranking: pd.DataFrame, kept: int) -> Table:
+def _feature_table(ranking: pd.DataFrame, kept: int) -> Table:
+    """The first kept features and the last, each with the validation scores down to it."""
     scores = [name for name in ("val_accuracy", "val_balanced_accuracy", "val_roc_auc", "val_r2") if name in ranking]
     scores = list(dict.fromkeys([scores[0], scores[-1]]))
-    repeated = bool((ranking["chosen_share"] % 1 > 0).any())
-    headers = [f"val. {LABELS[name.removeprefix('val_')]}" for name in scores] + ["chosen by"] * repeated
-    table = _table("rank", "feature", *headers)
+    seeds_disagree = bool((ranking["chosen_share"] % 1 > 0).any())
+    table = _table("rank", "feature", *(f"val. {LABELS[name.removeprefix('val_')]}" for name in scores))
     table.columns[1].justify = "left"
-    shown = range(kept) if kept <= SHOWN_FEATURES + 2 else [*range(SHOWN_FEATURES), None, kept - 1]
-    for at in shown:
-        if at is None:
-            table.add_row("...")
-            continue
-        row = ranking.iloc[at]
-        numbers = [f"{row[name]:.4f}" for name in scores] + [f"{row['chosen_share']:.0%} of seeds"] * repeated
-        table.add_row(str(at + 1), _plain(row["feature"]), *numbers)
+    if seeds_disagree:
+        table.add_column("chosen by", justify="right", overflow="fold")
+
+    def add_row(position: int) -> None:
+        row = ranking.iloc[position]
+        cells = [f"{row[name]:.4f}" for name in scores]
+        if seeds_disagree:
+            cells.append(f"{row['chosen_share']:.0%} of seeds")
+        table.add_row(str(position + 1), _plain(row["feature"]), *cells)
+
+    is_shortened = kept > SHOWN_FEATURES + 2
+    for position in range(SHOWN_FEATURES if is_shortened else kept):
+        add_row(position)
+    if is_shortened:
+        table.add_row("...")
+        add_row(kept - 1)
     return table
 
 
-def _scores(scores: dict[str, Any], summary: dict[str, Any]) -> Table:
+def _score_table(scores: HeldOutScores, summary: dict[str, Any]) -> Table:
     kept, total = summary["n_features"], summary["n_features_total"]
     table = _table(
         f"{summary['rows']['test']:,} test rows", f"{kept:,} kept", "95% interval", f"all {total:,}", "constant answer"
     )
     table.columns[0].justify = "left"
     for name, label in LABELS.items():
-        if name in scores["selected"]:
-            selected, everything, constant = (
-                format_number(scores[model][name]) for model in ("selected", "all_features", "constant")
-            )
-            table.add_row(
-                label,
-                selected,
-                " to ".join(map(format_number, scores["intervals"].get(name, []))),
-                everything,
-                constant,
-            )
+        if name in scores.selected:
+            interval = " to ".join(map(format_number, scores.intervals.get(name, [])))
+            others = (format_number(scores.all_features[name]), format_number(scores.constant[name]))
+            table.add_row(label, format_number(scores.selected[name]), interval, *others)
     return table
 
 
@@ -145,5 +149,5 @@ def _table(*headers: str) -> Table:
 
 
 def _plain(text: str) -> Text:
-    """Without the control characters that could steer a terminal."""
+    """The text without the control characters that could steer a terminal."""
     return Text("".join(character if character.isprintable() else " " for character in text))

@@ -7,6 +7,6 @@ YOUNG_OBJECTS = 100_000
 
 
 def reduce_gc_overhead() -> None:
-    """The imports make a million lasting objects. Searching them for garbage, also at exit, would take seconds."""
+    """Collect garbage less often, and not at exit: searching the imports' million lasting objects takes seconds."""
     gc.set_threshold(YOUNG_OBJECTS)
     atexit.register(gc.freeze)

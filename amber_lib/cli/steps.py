@@ -1,7 +1,7 @@
-"""`amber step`: one step, as a container runs it."""
+"""`amber step`: one step, as a container runs it. The subcommands are made from what the steps declare."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,6 +9,7 @@ import click
 from amber_lib.cli.options import (
     Command,
     Commands,
+    force_option,
     options_of,
     overwrite_option,
     parse,
@@ -16,20 +17,40 @@ from amber_lib.cli.options import (
     run_options,
     store_option,
 )
+from amber_lib.cli.sections import SectionedCommand
 from amber_lib.settings import Settings, Tracking
-from amber_lib.steps import PUBLISH, REFUSED_STATUS, STEPS, UNCHANGED_STATUS, Step
+from amber_lib.steps import REFUSED_STATUS, UNCHANGED_STATUS, steps_of
 
 if TYPE_CHECKING:
     from amber_lib.jobs.reselection.outcome import Outcome
+    from amber_lib.steps.step import Step
 
 pipeline_run = click.option(
     "--pipeline-run", metavar="ID", help="Names the pipeline's run, so that `fail` finds it in MLflow."
 )
 
 
-force_option = click.option(
-    "--force", is_flag=True, help="Publish even if the data would be refused or the selection was rolled back."
-)
+class StepCommands(Commands):
+    """Makes its subcommands only when they are wanted, since the steps import pandas."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._subcommands())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return self._subcommands().get(cmd_name)
+
+    def _subcommands(self) -> dict[str, click.Command]:
+        commands = [ingest, *(_step_command(step) for step in steps_of("run") if step.inputs), _publish_command(), fail]
+        return {str(command.name): command for command in commands}
+
+
+@click.group(cls=StepCommands, context_settings={"token_normalize_func": lambda name: name.replace("_", "-")})
+def step() -> None:
+    """Run one step, as a container does.
+
+    Each step reads the directories of earlier steps and writes its own; any may be a gs:// prefix.
+    The settings are given to ingest.
+    """
 
 
 def show_outcome(outcome: "Outcome") -> None:
@@ -39,27 +60,22 @@ def show_outcome(outcome: "Outcome") -> None:
         sys.exit(REFUSED_STATUS)
 
 
-def directories(*names: str, out: str | None = None) -> Callable[[Command], Command]:
+def _directory_options(inputs: Sequence[str], out: str | None = None) -> Callable[[Command], Command]:
+    """An option for each directory that is read, and `--out` for the one that is written."""
+    texts = {name: f"The {name} directory to read." for name in inputs}
+    if out:
+        texts["out"] = f"The {out} directory to write."
+
     def decorate(command: Command) -> Command:
-        texts = {name: f"The {name} directory to read." for name in names}
-        for name, text in reversed((texts | ({"out": f"The {out} directory to write."} if out else {})).items()):
+        for name, text in reversed(texts.items()):
             command = click.option(f"--{name}", required=True, metavar="DIR", help=text)(command)
         return command
 
     return decorate
 
 
-@click.group(cls=Commands, context_settings={"token_normalize_func": lambda name: name.replace("_", "-")})
-def step() -> None:
-    """Run one step, as a container does.
-
-    Each step reads the directories of earlier steps and writes its own; any may be a gs:// prefix.
-    The settings are given to ingest.
-    """
-
-
-@step.command()
-@directories(out="dataset")
+@click.command(cls=SectionedCommand)
+@_directory_options([], out="dataset")
 @run_options
 @click.option("--settings", metavar="JSON", help="All the settings at once, in place of DATA and the flags.")
 @store_option()
@@ -79,16 +95,12 @@ def ingest(**values: Any) -> None:
 
     from amber_lib.cli.display import progress_bars
     from amber_lib.jobs.pods import begin
+    from amber_lib.steps.request import Request
 
-    with progress_bars() as progress_factory:
+    options = {"force": values["force"], "overwrite": values["overwrite"]}
+    with progress_bars() as bars:
         outcome = begin(
-            settings,
-            values["out"],
-            tracking,
-            values["store"],
-            force=values["force"],
-            overwrite=values["overwrite"],
-            progress_factory=progress_factory,
+            Request.of(settings), values["out"], tracking, values["store"], progress_factory=bars, **options
         )
     if outcome:
         show_outcome(outcome)
@@ -96,38 +108,45 @@ def ingest(**values: Any) -> None:
     click.echo(f"Wrote {values['out']}.")
 
 
-def _add(this: Step) -> None:
-    @step.command(this.name.replace("_", "-"), help=f"{this.label}.")
-    @directories(*this.inputs, out=this.output)
+def _step_command(this: "Step") -> click.Command:
+    names = [kind.NAME for kind in this.inputs]
+
+    @click.command(this.name.replace("_", "-"), help=f"{this.label}.")
+    @_directory_options(names, out=this.output.NAME)
     @options_of(Tracking)
     @overwrite_option
     def command(out: str, overwrite: bool, **values: Any) -> None:
         from amber_lib.cli.display import progress_bars
-        from amber_lib.jobs.run import run_step
+        from amber_lib.jobs.pods import run_step
 
-        inputs = [values[name] for name in this.inputs]
-        with progress_bars() as progress_factory:
-            run_step(
-                this.name, inputs, out, parse(Tracking, values), overwrite=overwrite, progress_factory=progress_factory
-            )
+        inputs, tracking, is_last = (
+            [values[name] for name in names],
+            parse(Tracking, values),
+            this == steps_of("run")[-1],
+        )
+        with progress_bars() as bars:
+            run_step(this.name, inputs, out, tracking, finish=is_last, overwrite=overwrite, progress_factory=bars)
         click.echo(f"Wrote {out}.")
 
-
-for _step in list(STEPS.values())[1:]:
-    _add(_step)
+    return command
 
 
-@step.command()
-@directories(*PUBLISH.inputs)
-@options_of(Tracking)
-def publish(**values: Any) -> None:
-    """End a re-selection: compare, and publish if it is earned. The status is 3 if the data is refused."""
-    from amber_lib.jobs.reselection.publishing import publish
+def _publish_command() -> click.Command:
+    names = [step.output.NAME for step in steps_of("reselect")]
 
-    show_outcome(publish({name: values[name] for name in PUBLISH.inputs}, parse(Tracking, values)))
+    @click.command()
+    @_directory_options(names)
+    @options_of(Tracking)
+    def publish(**values: Any) -> None:
+        """End a re-selection: compare, and publish if it is earned. The status is 3 if the data is refused."""
+        from amber_lib.jobs.reselection.publishing import publish
+
+        show_outcome(publish([values[name] for name in names], parse(Tracking, values)))
+
+    return publish
 
 
-@step.command()
+@click.command()
 @options_of(Tracking)
 @pipeline_run
 def fail(**values: Any) -> None:

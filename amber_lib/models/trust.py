@@ -1,8 +1,7 @@
 """Which Python modules a run may import. A run folder can name a module, but only its user can allow one."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,14 +48,3 @@ class Trust:
         return {
             name: value for name, value in members if callable(value) and self.allows(getattr(value, "__module__", ""))
         }
-
-
-@contextmanager
-def trusting(modules: Iterable[str]) -> Iterator[None]:
-    """Also allow these, in this process and its children."""
-    before = os.environ.get(VARIABLE, "")
-    os.environ[VARIABLE] = ",".join(Trust.of(modules).modules)
-    try:
-        yield
-    finally:
-        os.environ[VARIABLE] = before

@@ -36,6 +36,8 @@ MOST_POINTS, MOST_COLOURS = 600, 10
 
 
 class Drawing:
+    """A `figure` to draw on. Its `svg` is set when the drawing ends."""
+
     def __init__(self, height: float) -> None:
         self.figure, self.svg = Figure((10, height), layout="constrained"), Markup()
 
@@ -50,46 +52,62 @@ def _drawing(height: float) -> Iterator[Drawing]:
     drawing.svg = Markup(text.getvalue()[text.getvalue().index("<svg") :])
 
 
+def new_axes() -> Any:
+    """Axes on a new pyplot figure, which a notebook shows."""
+    from matplotlib import pyplot  # chooses a backend, which the report has no need of
+
+    return pyplot.subplots(figsize=(7, 4), layout="constrained")[1]
+
+
 def curve(table: pd.DataFrame, metrics: Sequence[str], chosen: int, intervals: dict[str, list[float]]) -> Markup:
-    """`table` is indexed by the feature count. The first metric has a standard error."""
-    shown = table.loc[np.unique(np.geomspace(1, len(table), MOST_POINTS).round().astype(int))]
+    """`draw_curve` for each of the metrics, side by side."""
     with _drawing(3.8) as drawing:
         for axes, name in zip(drawing.figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
-            score, tested = shown[f"val_{name}"], table[f"test_{name}"].dropna()
-            axes.plot(score, color=AMBER, label="ranker, validation rows", gid=f"curve-val-{name}")
-            if name == metrics[0]:
-                error = 1.96 * shown["standard_error"]
-                axes.fill_between(
-                    shown.index, score - error, (score + error).clip(upper=1), color=AMBER, alpha=0.18, lw=0
-                )
-            axes.plot(tested, "o", color=INK, markersize=5, label="final model, test rows", gid=f"curve-test-{name}")
-            if name in intervals:
-                axes.plot([chosen] * 2, intervals[name], "_-", color=INK, linewidth=1.2)
-            _count_axis(axes, len(table), chosen, LABELS[name])
+            draw_curve(axes, table, name, chosen, intervals)
         drawing.figure.axes[0].legend(loc="lower right")
     return drawing.svg
 
 
+def draw_curve(axes: Any, table: pd.DataFrame, metric: str, chosen: int, intervals: dict[str, list[float]]) -> None:
+    """Draw a score against the feature count: a line for the validation rows, and dots for any test scores.
+
+    `table` is indexed by the count. Its `standard_error` is that of the accuracy or R², which get a 95% band.
+    """
+    shown = table.loc[np.unique(np.geomspace(1, len(table), MOST_POINTS).round().astype(int))]
+    score = shown[f"val_{metric}"]
+    axes.plot(score, color=AMBER, label="ranker, validation rows", gid=f"curve-val-{metric}")
+    if metric in ("accuracy", "r2"):
+        error = 1.96 * shown["standard_error"]
+        axes.fill_between(shown.index, score - error, (score + error).clip(upper=1), color=AMBER, alpha=0.18, lw=0)
+    if f"test_{metric}" in table:
+        tested = table[f"test_{metric}"].dropna()
+        axes.plot(tested, "o", color=INK, markersize=5, label="final model, test rows", gid=f"curve-test-{metric}")
+    if metric in intervals:
+        axes.plot([chosen, chosen], intervals[metric], "_-", color=INK, linewidth=1.2)
+    _count_axis(axes, len(table), chosen, LABELS[metric])
+
+
 def methods(comparison: pd.DataFrame, order: Sequence[str], metric: str, chosen: int) -> Markup:
-    """The paper's Figure 1: a line for each method, in a band from its worst seed to its best."""
+    """The paper's Figure 1, as `draw_methods` draws it."""
     with _drawing(5) as drawing:
-        axes, others = drawing.figure.subplots(), sorted(name for name in order if name != "amber")
-        for name in order:
-            by_count = comparison[comparison["method"] == name].groupby("n_features")["test_score"]
-            mean, at = by_count.mean(), others.index(name) if name in others else -1
-            colour = AMBER if at < 0 else OTHERS[at % len(OTHERS)]
-            style = (
-                {"linewidth": 3, "zorder": 5}
-                if at < 0
-                else {"linewidth": 1.3, "linestyle": "--" if at >= len(OTHERS) else "-"}
-            )
-            axes.plot(mean, marker="o", markersize=4, color=colour, label=name, gid=f"curve-{name}", **style)
-            axes.fill_between(
-                mean.index, by_count.min(), by_count.max(), color=colour, alpha=0.5 / (len(order) + 2), lw=0
-            )
-        _count_axis(axes, int(comparison["n_features"].max()), chosen, f"test {LABELS[metric]}")
+        draw_methods(drawing.figure.subplots(), comparison, order, metric, chosen)
         drawing.figure.legend(loc="outside right upper")
     return drawing.svg
+
+
+def draw_methods(axes: Any, comparison: pd.DataFrame, order: Sequence[str], metric: str, chosen: int) -> None:
+    """Draw each method's test score against the feature count, in a band from its worst seed to its best."""
+    others = sorted(name for name in order if name != "amber")
+    for name in order:
+        style: dict[str, Any] = {"color": AMBER, "linewidth": 3, "zorder": 5}
+        if name in others:
+            is_repeated, colour = divmod(others.index(name), len(OTHERS))
+            style = {"color": OTHERS[colour], "linewidth": 1.3, "linestyle": "--" if is_repeated else "-"}
+        by_count = comparison[comparison["method"] == name].groupby("n_features")["test_score"]
+        mean, opacity = by_count.mean(), 0.5 / (len(order) + 2)
+        axes.plot(mean, marker="o", markersize=4, label=name, gid=f"curve-{name}", **style)
+        axes.fill_between(mean.index, by_count.min(), by_count.max(), color=style["color"], alpha=opacity, lw=0)
+    _count_axis(axes, int(comparison["n_features"].max()), chosen, f"test {LABELS[metric]}")
 
 
 def _count_axis(axes: Any, total: int, chosen: int, label: str) -> None:
@@ -108,6 +126,7 @@ def _count_axis(axes: Any, total: int, chosen: int, label: str) -> None:
 
 
 def residuals(actual: np.ndarray, predicted: np.ndarray, name: str) -> Markup:
+    """A regression's errors against its predictions, and their histogram. Both arrays have shape (rows,)."""
     with _drawing(3.4) as drawing:
         left, right = drawing.figure.subplots(1, 2)
         left.scatter(predicted, actual - predicted, s=9, alpha=0.5, color=INK, linewidths=0, rasterized=True)
@@ -146,7 +165,7 @@ def components(views: dict[str, np.ndarray], y: np.ndarray, classes: Sequence[ob
 
 
 def image(mean: np.ndarray, rank: np.ndarray, count: int) -> Markup:
-    """Both arrays have the image's height and width. A pixel's rank is that of its best feature."""
+    """The kept pixels on the `mean` image, and every pixel's `rank`. Both arrays have shape (height, width)."""
     with _drawing(4.4) as drawing:
         left, right = drawing.figure.subplots(1, 2)
         left.imshow(mean, cmap="Greys", alpha=0.6, interpolation="nearest")
@@ -163,7 +182,7 @@ def image(mean: np.ndarray, rank: np.ndarray, count: int) -> Markup:
 
 
 def signal(examples: dict[str, np.ndarray], kept: np.ndarray) -> Markup:
-    """Each example, and `kept`, has shape (channels, time). Dots mark what is kept."""
+    """Example signals, with dots on the kept samples. Each example, and `kept`, has shape (channels, time)."""
     with _drawing(1.2 + 1.1 * len(examples)) as drawing:
         rows = drawing.figure.subplots(len(examples), sharex=True, squeeze=False)[:, 0]
         for axes, (name, example) in zip(rows, examples.items(), strict=True):

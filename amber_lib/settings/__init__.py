@@ -22,6 +22,7 @@ from pydantic import (
 from amber_lib.errors import AmberError, did_you_mean, without_secrets
 from amber_lib.settings.names import METHODS, MODELS, WITH_RANKER
 from amber_lib.settings.values import (
+    MODEL_SETTINGS,
     as_counts,
     as_groups,
     as_keep,
@@ -31,6 +32,7 @@ from amber_lib.settings.values import (
     as_model,
     as_numbers,
     is_model_file,
+    module_of,
 )
 
 Names = Annotated[list[str], BeforeValidator(as_list)]
@@ -42,6 +44,8 @@ def option(default: Any, metavar: str, description: str, **limits: Any) -> Any:
 
 
 class Validated(BaseModel):
+    """Settings that cannot be changed, and whose mistakes are told in the user's own terms."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @classmethod
@@ -148,6 +152,7 @@ class Selecting(Spelling):
     )
 
     def chosen_methods(self) -> list[str]:
+        """The methods that were asked for by name."""
         return [self.method]
 
     @property
@@ -157,9 +162,7 @@ class Selecting(Spelling):
 
     def code_modules(self) -> list[str]:
         """The modules that these settings ask to import."""
-        sources = (self.ranker, getattr(self, "final_model", None))
-        named = (source for source in sources if isinstance(source, str) and not is_model_file(source))
-        return [name.partition(":")[0] for name in named if ":" in name and not name.startswith("sklearn.")]
+        return list(filter(None, (module_of(getattr(self, name, None)) for name in MODEL_SETTINGS)))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -207,7 +210,7 @@ class Settings(Reading, Selecting):
     counts: Annotated[list[int] | Literal["all"] | None, BeforeValidator(as_counts)] = option(
         None, "N,N|all", "More counts at which to train and test a final model.  [default: up to three]"
     )
-    final_model: Annotated[str | None, BeforeValidator(as_model)] = option(
+    final_model: Annotated[Any, BeforeValidator(as_model)] = option(
         None, "MODEL", "As --ranker, or a scikit-learn estimator such as sklearn.ensemble:RandomForestClassifier."
     )
     methods: Annotated[list[str] | Literal["all", "paper"] | None, BeforeValidator(as_methods)] = (
@@ -216,15 +219,19 @@ class Settings(Reading, Selecting):
     plan: Plan | None = None
 
     def chosen_methods(self) -> list[str]:
-        return self.methods if isinstance(self.methods, list) else [] if self.methods else [self.method]
+        """The methods that were asked for by name. A set such as "all" names none, as it depends on the task."""
+        if self.methods is None:
+            return [self.method]
+        return self.methods if isinstance(self.methods, list) else []
 
     def as_json(self) -> str:
-        """Spelled so that Kubeflow, Airflow and Kubernetes find nothing in it to substitute."""
+        """The settings as JSON, spelled so that Kubeflow, Airflow and Kubernetes substitute nothing in it."""
         text = self.model_dump_json(exclude_defaults=True)
         return re.sub(r'\$|\{(?!["}])|(?<=python)3', lambda match: f"\\u{ord(match[0]):04x}", text)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
+        """The settings that `as_json` wrote, or that a user typed as JSON."""
         try:
             return cls.parse(dict(json.loads(text)))
         except (json.JSONDecodeError, TypeError) as error:
@@ -258,4 +265,5 @@ class Tracking(Validated):
 
     @property
     def uri(self) -> str:
+        """MLflow's address: as given, else MLFLOW_TRACKING_URI, else mlflow.db in the working folder."""
         return self.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path('mlflow.db').resolve()}"

@@ -1,93 +1,126 @@
 """The trials of a comparison, side by side."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from amber_lib.artifacts.dataset import read_metadata
-from amber_lib.artifacts.manifest import Output, read_json, require, write_json
-from amber_lib.artifacts.row_files import read_rows
+from amber_lib.artifacts.comparison import Comparison, ComparisonDirectory, TrialDirectory
+from amber_lib.artifacts.dataset import DatasetDirectory
+from amber_lib.artifacts.files import as_lines
+from amber_lib.artifacts.run_folder import SELECTED
 from amber_lib.data.rows import Rows
 from amber_lib.errors import AmberError
 from amber_lib.metrics.task import Task
-from amber_lib.report.page import Choice, comparison_page
 from amber_lib.steps.counts import compared_counts
-from amber_lib.steps.ingest import read_settings
+from amber_lib.steps.step import Step, StepContext
+
+if TYPE_CHECKING:
+    from amber_lib.tracking.tracker import Tracker
 
 STANDARD_ERRORS = 2
+ByMethod = dict[str, list[TrialDirectory]]  # each method's trials, by rising seed
 
 
-@dataclass(frozen=True)
-class Trial:
-    directory: Path
-    method: str
-    seed: int
-    seconds: float = 0.0
-    error: str | None = None
-    notes: Sequence[str] = ()
+def conclude(context: StepContext, out: ComparisonDirectory) -> None:
+    """Write the table of all scores, every trial's curve, a summary and the page."""
+    from amber_lib.report.page import ScoredRanking, comparison_page
 
-    def read(self, name: str) -> pd.DataFrame:
-        return pd.read_parquet(self.directory / f"{name}.parquet")
-
-
-def conclude(dataset: Path, directories: Sequence[Path], out: Path) -> None:
-    """Write the table of all scores, each method's mean curve, a summary and the page."""
-    run = require(dataset, "ingest").run
-    output = Output(out, "conclude", run, overwrite=True)
-    metadata, settings = read_metadata(dataset), read_settings(dataset)
-    task, (chosen, counts) = metadata.target.task, compared_counts(settings, metadata)
-    trials = [Trial(path, **read_json(path / "trial.json")) for path in directories if require(path, "trial", run)]
-    failed = {f"{trial.method} with seed {trial.seed}": trial.error for trial in trials if trial.error}
-    trials = sorted((trial for trial in trials if not trial.error), key=lambda trial: (trial.method, trial.seed))
-    if not trials:
-        raise AmberError(f"Every method failed. {next(iter(failed))}: {next(iter(failed.values()))}")
+    dataset, test = context.dataset, context.dataset.read_test_rows()
+    metadata, (chosen, counts) = dataset.metadata, compared_counts(dataset)
+    task = metadata.target.task
+    trials, failed = _read_trials(context)
+    finished = [directory for directories in trials.values() for directory in directories]
 
     curves = pd.concat(
-        trial.read("curve").assign(method=trial.method, seed=trial.seed, seconds=trial.seconds) for trial in trials
+        directory.read_curve().assign(**directory.trial.model_dump(include={"method", "seed", "seconds"}))
+        for directory in finished
     )
-    comparison = curves.rename(columns={f"test_{task.metric}": "test_score"}).dropna(subset="test_score")
-    comparison = comparison[["method", "seed", "n_features", "test_score", "seconds"]]
-    means = comparison[comparison["n_features"] == chosen].groupby("method")[["test_score", "seconds"]].mean()
+    scores = curves.rename(columns={f"test_{task.metric}": "test_score"}).dropna(subset="test_score")
+    scores = scores[["method", "seed", "n_features", "test_score", "seconds"]]
+    means = scores[scores["n_features"] == chosen].groupby("method")[["test_score", "seconds"]].mean()
     means = means.sort_values("test_score", ascending=False, kind="stable")
-    (test,) = read_rows(dataset / "test.parquet")
-    shown = next(trial for trial in trials if trial.method == ("amber" if "amber" in means.index else means.index[0]))
-    first_of = {trial.method: trial for trial in reversed(trials)}
-    summary: dict[str, Any] = {
-        "n_features": chosen,
-        "n_features_total": counts[-1],
-        "task": task.name,
-        "metric": task.metric,
-        **means.to_dict(),
-        "test_score_all_features": comparison["test_score"][comparison["n_features"] == counts[-1]].mean(),
-        "within_noise": _within_noise(trials, list(means.index), task, test),
-        "selected": {name: first_of[name].read("ranking")["feature"][:chosen].tolist() for name in means.index},
-        "method": shown.method,
-        "failed": failed,
-        "excluded": metadata.excluded,
-    }
-    metadata.notes += dict.fromkeys(note for trial in trials for note in trial.notes)
-    choice = Choice(metadata, shown.read("ranking"), chosen, test, shown.read("outputs").to_numpy())
-    page = comparison_page(choice, settings, comparison, summary)
-    comparison.to_parquet(output.file("comparison.parquet"), index=False)
-    curves.drop(columns="seconds").to_parquet(output.file("curves.parquet"), index=False)
-    write_json(output.file("comparison.json"), summary)
-    output.file("report.html").write_text(page, encoding="utf-8")
-    output.finish()
+    methods = list(means.index)
+    summary = Comparison(
+        n_features=chosen,
+        n_features_total=counts[-1],
+        task=task.name,
+        metric=task.metric,
+        test_score=means["test_score"].to_dict(),
+        seconds=means["seconds"].to_dict(),
+        test_score_all_features=scores["test_score"][scores["n_features"] == counts[-1]].mean(),
+        within_noise=_within_noise(trials, methods, task, test),
+        selected={method: trials[method][0].read_ranking()["feature"][:chosen].tolist() for method in methods},
+        method="amber" if "amber" in methods else methods[0],
+        failed=failed,
+        excluded=metadata.excluded,
+    )
+
+    notes = dict.fromkeys(note for directory in finished for note in directory.trial.notes)
+    metadata = metadata.model_copy(update={"notes": [*metadata.notes, *notes]})
+    shown = trials[summary.method][0]
+    scored = ScoredRanking(metadata, shown.read_ranking(), chosen, test, shown.read_outputs())
+    page = comparison_page(scored, dataset.settings, scores, summary)
+    out.write(scores, curves.drop(columns="seconds"), summary, page)
 
 
-def _within_noise(trials: list[Trial], order: list[str], task: Task, test: Rows) -> list[str]:
-    """The methods whose score is within two standard errors of the leader's, paired row by row."""
+def log(tracker: "Tracker", report: ComparisonDirectory) -> None:
+    """A child run for each method, with its mean curves, so that selecting the children draws them together."""
+    summary, curves = report.summary, report.read_curves()
+    tracker.delete_children()  # of a try in which some methods failed
+    for method in reversed(summary.test_score):
+        child, own = tracker.start_child(method), curves[curves["method"] == method]
+        child.log_params({"method": method, "seeds": str(own["seed"].nunique())})
+        child.log_curve(own.drop(columns=["method", "seed"]).groupby("n_features").mean())
+        child.log_values(
+            {f"selected_test_{summary.metric}": summary.test_score[method], "seconds_to_rank": summary.seconds[method]}
+        )
+        child.log_text(as_lines(summary.selected[method]), SELECTED)
+        child.close("FINISHED")
+    for path in (report.scores_path, report.summary_path, report.page_path):
+        tracker.log_file(path)
 
-    def misses(method: str) -> np.ndarray:
-        outputs = np.array([trial.read("outputs") for trial in trials if trial.method == method])
-        return (
-            outputs.argmax(-1) != test.y if task.name == "classification" else task.row_losses(outputs, test.y)
-        ).mean(0)
 
-    leader = misses(order[0])
-    gaps = {method: test.mean_and_error(misses(method) - leader) for method in order[1:]}
-    return [method for method, (gap, error) in gaps.items() if gap <= STANDARD_ERRORS * error]
+def _read_trials(context: StepContext) -> tuple[ByMethod, dict[str, str]]:
+    """The trials that worked, and the errors of the others."""
+    directories = [TrialDirectory(path) for path in context.share.gathered]
+    for directory in directories:
+        directory.require(context.dataset.require().run)
+    trials: ByMethod = {}
+    failed = {}
+    for directory in sorted(directories, key=lambda directory: (directory.trial.method, directory.trial.seed)):
+        trial = directory.trial
+        if trial.error:
+            failed[f"{trial.method} with seed {trial.seed}"] = trial.error
+        else:
+            trials.setdefault(trial.method, []).append(directory)
+    if not trials:
+        name, error = next(iter(failed.items()))
+        raise AmberError(f"Every method failed. {name}: {error}")
+    return trials, failed
+
+
+def _within_noise(trials: ByMethod, methods: list[str], task: Task, test: Rows) -> list[str]:
+    """The methods whose score is within two standard errors of the first one's, paired row by row."""
+
+    def row_errors(method: str) -> np.ndarray:
+        """Each test row's error, averaged over the seeds."""
+        outputs = np.array([directory.read_outputs() for directory in trials[method]])
+        if task.name == "classification":
+            return (outputs.argmax(-1) != test.y).mean(0)
+        return task.row_losses(outputs, test.y).mean(0)
+
+    leader = row_errors(methods[0])
+    differences = {method: test.mean_and_error(row_errors(method) - leader) for method in methods[1:]}
+    return [method for method, (mean, error) in differences.items() if mean <= STANDARD_ERRORS * error]
+
+
+STEP = Step(
+    label="Set the methods side by side",
+    inputs=(DatasetDirectory,),
+    output=ComparisonDirectory,
+    run=conclude,
+    settings=("methods",),
+    log=log,
+    jobs=(),
+)

@@ -1,75 +1,76 @@
 """Step 3: rank every feature, measure the validation score at every count, and choose the count."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-import pandas as pd
+from amber_lib.artifacts.dataset import DatasetDirectory
+from amber_lib.artifacts.files import as_lines
+from amber_lib.artifacts.models import RankerDirectory
+from amber_lib.artifacts.ranking import RankingDirectory, score_curve
+from amber_lib.artifacts.run_folder import SELECTED
+from amber_lib.progress import split_progress
+from amber_lib.steps.parts import items_of_part, ordered_parts
+from amber_lib.steps.step import Step, StepContext
 
-from amber_lib.artifacts.dataset import read_dataset
-from amber_lib.artifacts.manifest import Output, require, write_json
-from amber_lib.models import backend
-from amber_lib.models.trust import Trust
-from amber_lib.progress import Progress, no_progress, split_progress
-from amber_lib.selection.curve import Curve
-from amber_lib.selection.loop import CheckpointStore, Ranking
-from amber_lib.selection.runner import SelectionRunner
-from amber_lib.steps.device import on_its_device
-from amber_lib.steps.ingest import read_settings
-from amber_lib.steps.parts import in_order, share
-from amber_lib.steps.train_ranker import read_ranker
+if TYPE_CHECKING:
+    from amber_lib.tracking.tracker import Tracker
 
 
-@on_its_device
-def eliminate(
-    dataset: Path,
-    ranker: Path,
-    out: Path,
-    *,
-    part: str | None = None,
-    parts: Sequence[Path] = (),
-    memory: CheckpointStore | None = None,
-    overwrite: bool = False,
-    progress: Progress = no_progress,
-) -> None:
-    """Write the ranking and the selection.
+def eliminate(context: StepContext, out: RankingDirectory) -> None:
+    """Write the ranking and the chosen features.
 
-    With `part`, write only the rankings of that part's repeats. With `parts`, go on from such rankings.
+    A pod with a part of the repeats writes only their rankings, and the pod that gathers the parts goes on from them.
     """
-    run = require(dataset, "ingest").run
-    require(ranker, "train_ranker", run, whole=part is None)
-    output = Output(out, "eliminate", run, overwrite, part)
-    settings = read_settings(dataset)
-    selector, repeats = (
-        SelectionRunner(read_dataset(dataset, bounded=not settings.has_finished_ranker), settings, Trust.of(), memory),
-        share(range(settings.repeats), part),
-    )
-    rankers = [read_ranker(ranker, repeat) for repeat in repeats]
-    if part is not None:
-        for (repeat, report), trained in zip(split_progress(progress, repeats), rankers, strict=True):
-            _write_repeat(selector.rank(trained, repeat, report), output.file(f"repeat-{repeat}.parquet"))
-        output.finish()
+    from amber_lib.selection.runner import SelectionRunner
+
+    settings, share = context.settings, context.share
+    data = context.dataset.read(bounded=not settings.has_finished_ranker)
+    runner = SelectionRunner(data, settings, context.trust, context.checkpoint)
+    repeats = items_of_part(range(settings.repeats), share.part)
+    rankers = [context.input(RankerDirectory).read_ranker(repeat, context.trust) for repeat in repeats]
+    if share.part is not None:
+        for (repeat, progress), ranker in zip(split_progress(context.progress, repeats), rankers, strict=True):
+            out.write_repeat(repeat, runner.rank(ranker, repeat, progress))
         return
 
-    manifests = {path: require(path, "eliminate", whole=False) for path in in_order(parts, "eliminate", run)}
-    runs = [_read_repeat(path / name, selector.curve_weight) for path in manifests for name in manifests[path].files]
-    selection = selector.select(rankers, progress, runs)
-    selection.ranking.to_parquet(output.file("ranking.parquet"), index=False)
-    write_json(
-        output.file("selection.json"),
-        {"selected": selection.selected, "cross_validated": selection.cross_validated, "notes": selection.notes},
-    )
-    output.finish(
-        earlier_seconds=sum(manifest.seconds for manifest in manifests.values()), device=backend.device_name()
-    )
+    rankings = []
+    for part in ordered_parts(RankingDirectory, share.gathered, context.dataset.require().run):
+        rankings += part.read_repeats(runner.curve_weight)
+        out.add_seconds(part.require(allow_part=True).seconds)
+    out.write_selection(runner.select(rankers, context.progress, rankings))
 
 
-def _write_repeat(ranking: Ranking, path: Path) -> None:
-    arrays = {name: getattr(ranking, name) for name in ("order", "relevance", "redundancy")}
-    pd.DataFrame(arrays | {"losses": list(ranking.curve.losses)} | ranking.curve.scores).to_parquet(path)
+def take_over(context: StepContext, out: RankingDirectory, earlier: RankingDirectory) -> None:
+    """Keep the earlier order and curve. A given count cuts them anew."""
+    from amber_lib.selection.result import recount
+
+    settings = context.settings
+    if settings.keep == "auto":
+        out.copy_files(earlier)
+    else:
+        data = context.dataset.read(bounded=not settings.has_finished_ranker)
+        out.write_selection(recount(earlier.read_selection(), data, settings))
 
 
-def _read_repeat(path: Path, weight: np.ndarray) -> Ranking:
-    arrays = {name: column.to_numpy() for name, column in pd.read_parquet(path).items()}
-    order, relevance, redundancy, losses = (arrays.pop(name) for name in ("order", "relevance", "redundancy", "losses"))
-    return Ranking(order, relevance, redundancy, Curve(arrays, np.stack(losses), weight))
+def log(tracker: "Tracker", ranking: RankingDirectory) -> None:
+    """The validation scores at every count and at the chosen one, the ranking, and the chosen features."""
+    table, selected = ranking.read_table(), ranking.choice.selected
+    curve = score_curve(table)
+    tracker.log_curve(curve)
+    tracker.log_values({"n_selected": len(selected), **curve.loc[len(selected)].add_prefix("selected_")})
+    tracker.log_file(ranking.table_path)
+    tracker.log_table(table.assign(redundant_with=table["redundant_with"].map(", ".join)), "ranking.json")
+    tracker.log_text(as_lines(selected), SELECTED)
+
+
+STEP = Step(
+    label="Eliminate features",
+    inputs=(DatasetDirectory, RankerDirectory),
+    output=RankingDirectory,
+    run=eliminate,
+    settings=("ranker", "keep", "tolerance", "step", "score_rows", "autoencoder"),
+    log=log,
+    take_over=take_over,
+    jobs=("select", "reselect", "run"),
+    trains=True,
+    keeps_checkpoint=True,
+)

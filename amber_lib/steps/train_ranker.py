@@ -1,44 +1,48 @@
 """Step 2: train the ranker on all features."""
 
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
+from amber_lib.artifacts.dataset import DatasetDirectory
+from amber_lib.artifacts.models import RankerDirectory
+from amber_lib.progress import split_progress
+from amber_lib.steps.parts import items_of_part
+from amber_lib.steps.step import Step, StepContext
 
-from amber_lib.artifacts.dataset import read_dataset
-from amber_lib.artifacts.manifest import Output, require
-from amber_lib.models import backend, stored
-from amber_lib.models.final import check_final_model
-from amber_lib.models.net import Net, Trained
-from amber_lib.models.trust import Trust
-from amber_lib.progress import Progress, no_progress, split_progress
-from amber_lib.selection.runner import SelectionRunner
-from amber_lib.steps.device import on_its_device
-from amber_lib.steps.ingest import read_settings
-from amber_lib.steps.parts import HISTORY, share
+if TYPE_CHECKING:
+    from amber_lib.tracking.tracker import Tracker
 
 
-@on_its_device
-def train_ranker(
-    dataset: Path, out: Path, *, part: str | None = None, overwrite: bool = False, progress: Progress = no_progress
-) -> None:
-    """Write a Keras file for each repeat, or for a `part` of them, and the training history."""
-    output = Output(out, "train_ranker", require(dataset, "ingest").run, overwrite, part)
-    settings = read_settings(dataset)
-    data = read_dataset(dataset, bounded=not settings.has_finished_ranker)
-    check_final_model(data, settings, Trust.of())
-    selector, histories = SelectionRunner(data, settings, Trust.of()), []
-    for repeat, report in split_progress(progress, share(range(settings.repeats), part)):
-        ranker = selector.train_ranker(repeat, report)
-        ranker.model.save(output.file(_file(repeat)))
+def train_ranker(context: StepContext, out: RankerDirectory) -> None:
+    """Write a ranker for each repeat, or for this pod's part of them, and the training history."""
+    from amber_lib.models.final import check_final_model
+    from amber_lib.selection.runner import SelectionRunner
+
+    settings = context.settings
+    data = context.dataset.read(bounded=not settings.has_finished_ranker)
+    check_final_model(data, settings, context.trust)
+    runner, histories = SelectionRunner(data, settings, context.trust), []
+    repeats = items_of_part(range(settings.repeats), context.share.part)
+    for repeat, progress in split_progress(context.progress, repeats):
+        ranker = runner.train_ranker(repeat, progress)
+        out.write_ranker(repeat, ranker.model)
         histories.append(ranker.history.assign(repeat=repeat))
-    pd.concat(histories).to_parquet(output.file(HISTORY), index=False)
-    output.finish(device=backend.device_name())
+    out.write_history(histories)
 
 
-def read_ranker(directory: Path, repeat: int) -> Trained[Net]:
-    history = pd.read_parquet(directory / HISTORY)
-    return Trained(stored.load_net(directory / _file(repeat), Trust.of()), history[history["repeat"] == repeat])
+def log(tracker: "Tracker", ranker: RankerDirectory) -> None:
+    """The training history, as a file."""
+    tracker.log_file(ranker.history_path, "ranker")
 
 
-def _file(repeat: int) -> str:
-    return f"ranker-{repeat}.keras" if repeat else "ranker.keras"
+STEP = Step(
+    label="Train the ranker",
+    inputs=(DatasetDirectory,),
+    output=RankerDirectory,
+    run=train_ranker,
+    settings=("method", "ranker", "repeats", "overfit_epochs", "stop_after"),
+    # Where folds choose the count, the ranker also trains on the validation rows.
+    derived_settings=lambda settings: settings.keep == "auto",
+    log=log,
+    jobs=("select", "reselect", "run"),
+    trains=True,
+)

@@ -1,67 +1,88 @@
-"""One method with one seed, as a comparison runs it: rank, then train and test a final model at each count."""
+"""A comparison's trial of one method with one seed: rank, then train and test a final model at each count."""
 
 import logging
-from pathlib import Path
+from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-
-from amber_lib.artifacts.dataset import read_dataset
-from amber_lib.artifacts.manifest import Output, require, write_json
-from amber_lib.artifacts.row_files import read_rows
-from amber_lib.metrics.scoring import all_scores
-from amber_lib.models.final import check_final_model, final_model
-from amber_lib.models.trust import Trust
-from amber_lib.progress import Progress, no_progress, split_progress
-from amber_lib.selection.runner import SelectionRunner
-from amber_lib.settings.names import WITH_RANKER
+from amber_lib.artifacts.comparison import Trial, TrialDirectory
+from amber_lib.artifacts.dataset import DatasetDirectory
+from amber_lib.artifacts.ranking import score_curve
+from amber_lib.progress import split_progress
+from amber_lib.settings import Settings
+from amber_lib.settings.names import CLASSIFICATION_ONLY, METHOD_SETS, WITH_RANKER
+from amber_lib.steps import eliminate, train_final, train_ranker
 from amber_lib.steps.counts import compared_counts
-from amber_lib.steps.device import on_its_device
-from amber_lib.steps.evaluate import whole_curve
-from amber_lib.steps.ingest import read_settings
+from amber_lib.steps.step import Step, StepContext
 
 logger = logging.getLogger(__name__)
-Known = dict[tuple[int, bytes], np.ndarray]  # test outputs by seed and inputs: methods often agree, and always on all
 
 
-@on_its_device
-def trial(dataset: Path, name: str, out: Path, *, known: Known | None = None, progress: Progress = no_progress) -> None:
-    """`name` is a method and a seed, as in `cmim.0`. A failure is written down, so that the other trials go on."""
-    output = Output(out, "trial", require(dataset, "ingest").run, overwrite=True)
-    method, _, seed = name.partition(".")
-    result: dict[str, object] = {"method": method, "seed": int(seed)}
+def trial_names(dataset: DatasetDirectory) -> list[str]:
+    """A name such as `cmim.0` for each method and seed. A named set leaves out the methods that do not fit the task."""
+    settings = dataset.settings
+    methods = settings.chosen_methods()
+    if isinstance(settings.methods, str):
+        methods = list(METHOD_SETS[settings.methods])
+        if dataset.metadata.target.task_name == "regression":
+            methods = [name for name in methods if name not in CLASSIFICATION_ONLY]
+    return [f"{method}.{settings.seed + repeat}" for method in methods for repeat in range(settings.repeats)]
+
+
+def trial(context: StepContext, out: TrialDirectory) -> None:
+    """Write the trial's results or, so that the other trials go on, the error that it raised."""
+    method, _, seed = str(context.share.trial).partition(".")
+    result = Trial(method=method, seed=int(seed))
     try:
-        result |= _run(dataset, method, int(seed), output, {} if known is None else known, progress)
+        result.seconds, result.notes = _rank_and_test(replace(context, settings=_trial_settings(context, result)), out)
     except Exception as error:
-        logger.debug("%s failed", name, exc_info=True)
-        result["error"] = f"{type(error).__name__}: {error}"[:500]
-    write_json(output.file("trial.json"), result)
-    output.finish()
+        logger.debug("%s failed", context.share.trial, exc_info=True)
+        result.error = f"{type(error).__name__}: {error}"[:500]
+    out.write_trial(result)
 
 
-def _run(dataset: Path, method: str, seed: int, output: Output, known: Known, progress: Progress) -> dict[str, object]:
-    data, settings = read_dataset(dataset), read_settings(dataset)
+def _trial_settings(context: StepContext, trial: Trial) -> Settings:
+    chosen, _ = compared_counts(context.dataset)
+    own = {"method": trial.method, "seed": trial.seed, "repeats": 1, "keep": chosen, "stop_after": None}
+    if trial.method not in WITH_RANKER:
+        own["ranker"] = None
+    return context.settings.model_copy(update=own)
+
+
+def _rank_and_test(context: StepContext, out: TrialDirectory) -> tuple[float, list[str]]:
+    """Returns the seconds that the method took to rank, and its notes."""
+    from amber_lib.metrics.scoring import all_scores
+    from amber_lib.models.final import check_final_model, final_model
+    from amber_lib.selection.runner import SelectionRunner
+
+    dataset, settings, trust = context.dataset, context.settings, context.trust
+    data, (chosen, counts) = dataset.read(), compared_counts(dataset)
     encoding, task = data.metadata.encoding, data.metadata.target.task
-    chosen, counts = compared_counts(settings, data.metadata)
-    reports = (report for _, report in split_progress(progress, range(len(counts) + 1)))
-    own = {"method": method, "seed": seed, "repeats": 1, "keep": chosen, "stop_after": None}
-    settings = settings.model_copy(update=own | ({} if method in WITH_RANKER else {"ranker": None}))
-    check_final_model(data, settings, Trust.of())
-    ranked = read_dataset(dataset, bounded=False) if settings.has_finished_ranker else data
-    selection, seconds = SelectionRunner(ranked, settings, Trust.of()).timed_select(next(reports))
+    ranking_progress, *count_progress = (progress for _, progress in split_progress(context.progress, [0, *counts]))
+    check_final_model(data, settings, trust)
+    ranked_data = dataset.read(bounded=False) if settings.has_finished_ranker else data
+    selection, seconds = SelectionRunner(ranked_data, settings, trust).timed_select(ranking_progress)
 
     order = encoding.feature_numbers(selection.ranking["feature"])
-    (test,) = read_rows(dataset / "test.parquet")  # only now, when nothing is left to choose
-    scores = {}
-    for count, report in zip(counts, reports, strict=True):
+    test = dataset.read_test_rows()  # only now, when nothing is left to choose
+    outputs = {}
+    for count, progress in zip(counts, count_progress, strict=True):
         inputs = encoding.inputs_of(order[:count])
-        key = seed, inputs.tobytes()
-        if key not in known:
-            known[key] = test.map_batches(final_model(data, settings, Trust.of(), inputs, count).model.predict, inputs)
-        scores[count] = all_scores(task, known[key], test)
-        if count == chosen:
-            pd.DataFrame(known[key]).rename(columns=str).to_parquet(output.file("outputs.parquet"))
-        report(1)
-    selection.ranking.to_parquet(output.file("ranking.parquet"), index=False)
-    whole_curve(selection.ranking, scores).reset_index().to_parquet(output.file("curve.parquet"), index=False)
-    return {"seconds": seconds, "notes": selection.notes}
+        key = ("test outputs", settings.seed, inputs.tobytes())  # methods often agree, and always on all features
+        if key not in context.cache:
+            model = final_model(data, settings, trust, inputs, count).model
+            context.cache[key] = test.map_batches(model.predict, inputs)
+        outputs[count] = context.cache[key]
+        progress(1)
+    scores = {count: all_scores(task, outputs[count], test) for count in counts}
+    out.write_results(selection.ranking, score_curve(selection.ranking, scores), outputs[chosen])
+    return seconds, selection.notes
+
+
+STEP = Step(
+    label="Try one method",
+    inputs=(DatasetDirectory,),
+    output=TrialDirectory,
+    run=trial,
+    settings=(*train_ranker.STEP.settings, *eliminate.STEP.settings, *train_final.STEP.settings),
+    jobs=(),
+    trains=True,
+)

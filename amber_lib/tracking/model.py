@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import tempfile
+import warnings
 import zipfile
 from collections.abc import Iterator
 from importlib import metadata
@@ -16,7 +17,7 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec
 from mlflow.types.schema import AnyType
 
 from amber_lib import predictor
-from amber_lib.artifacts.manifest import read_json
+from amber_lib.artifacts.models import ModelDirectory
 from amber_lib.data.new_data.profile import Profile, training_profiles
 from amber_lib.data.new_data.reader import Schema
 from amber_lib.models.trust import Trust
@@ -26,14 +27,14 @@ ALWAYS_NEEDED = ("keras", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "p
 LABEL_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 
 
-def save_model(directory: Path, out: Path, model: mlflow.models.Model) -> None:
+def save_model(directory: ModelDirectory, out: Path, model: mlflow.models.Model, trust: Trust) -> None:
     """Save the final model of a `model/` directory to `out`."""
-    schema = Schema.model_validate(read_json(directory / predictor.SCHEMA))
-    (model_file,) = directory.glob(f"{predictor.MODEL}.*")
-    with tempfile.TemporaryDirectory() as scratch:
+    schema = directory.read_schema()
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="mlflow")  # its own use of pandas is nothing that a user can mend
         data, code = Path(scratch, "model"), Path(scratch, "amber_lib")
         data.mkdir()
-        for path in (model_file, directory / predictor.SCHEMA):
+        for path in directory.serving_files():
             shutil.copy(path, data)
         # With AMBER's own code, the model loads where AMBER is not installed.
         shutil.copytree(Path(predictor.__file__).parent, code, ignore=shutil.ignore_patterns("__pycache__"))
@@ -42,16 +43,16 @@ def save_model(directory: Path, out: Path, model: mlflow.models.Model) -> None:
             loader_module=predictor.__name__,
             data_path=str(data),
             code_paths=[str(code)],
-            pip_requirements=requirements(model_file),
+            pip_requirements=requirements(directory.model_path(None), trust),
             signature=_signature(schema),
             input_example=_input_example(schema),
             mlflow_model=model,
         )
 
 
-def requirements(model_file: Path) -> list[str]:
+def requirements(model_file: Path, trust: Trust) -> list[str]:
     """The installed version of each package that the model needs to load and predict."""
-    modules = {os.environ.get("KERAS_BACKEND", "tensorflow"), *Trust.of().modules}
+    modules = {os.environ.get("KERAS_BACKEND", "tensorflow"), *trust.modules}
     if model_file.suffix == ".skops":
         with zipfile.ZipFile(model_file) as archive:
             modules |= {"skops", *_modules_named(json.loads(archive.read("schema.json")))}

@@ -3,15 +3,14 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from amber_lib.artifacts.manifest import find_manifest, require
+from amber_lib.artifacts.dataset import DatasetDirectory
+from amber_lib.artifacts.directory import StepDirectory
 from amber_lib.data.readers.sources import table_name
 from amber_lib.errors import TrackingError
+from amber_lib.models.trust import Trust
 from amber_lib.settings import Tracking
-from amber_lib.steps import STEPS
-from amber_lib.steps.ingest import read_settings
 
 if TYPE_CHECKING:
     from amber_lib.tracking.tracker import Tracker
@@ -19,63 +18,79 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def connect(tracking: Tracking) -> "Tracker":
+def connect(tracking: Tracking, trust: Trust | None = None) -> "Tracker":
+    """A tracker, or a TrackingError if MLflow cannot be used."""
     from amber_lib.tracking.tracker import Tracker  # a mistake should not wait seconds for MLflow to load
 
-    return Tracker(tracking)
+    return Tracker(tracking, trust or Trust.of())
 
 
 class RunLogger:
-    """The MLflow run of a dataset, whose manifest holds the run's id. Without `tracking`, nothing is logged."""
+    """Logs to the MLflow run of a dataset. It does nothing before `open`, after an outage, or without `tracking`."""
 
-    def __init__(self, tracking: Tracking | None, dataset: Path, *, starting: bool) -> None:
-        manifest, settings = require(dataset, "ingest"), read_settings(dataset)
+    def __init__(self, tracking: Tracking | None, trust: Trust) -> None:
+        self._tracking, self._trust = tracking, trust
         self._tracker: Tracker | None = None
-        if tracking is None:
+        self.is_enabled, self.is_opened = tracking is not None, False
+
+    def open(self, dataset: DatasetDirectory, *, required: bool) -> None:
+        """Find or start the dataset's run, and save its id in the manifest. An outage is an error if `required`."""
+        self.is_opened = True
+        if self._tracking is None:
             return
+        manifest, settings = dataset.require(), dataset.settings
+        name = f"{table_name(settings.data)} {'comparison' if settings.methods else settings.method}"
         try:
-            tracker = connect(tracking)
-            run_id = tracker.open(
-                manifest.mlflow_run_id,
-                manifest.token,
-                f"{table_name(settings.data)} {'comparison' if settings.methods else settings.method}",
-            )
+            tracker = connect(self._tracking, self._trust)
+            run_id = tracker.open(manifest.mlflow_run_id, manifest.token, name)
         except TrackingError as error:
-            if starting:
+            if required:
                 raise
             self._give_up(error)
             return
         self._tracker = tracker
         if run_id != manifest.mlflow_run_id:
-            manifest.model_copy(update={"mlflow_run_id": run_id}).save(dataset)
+            dataset.set_mlflow_run(run_id)
 
     def attempt(self, action: Callable[["Tracker"], object]) -> None:
+        """Call `action` with the tracker. An outage is a warning, and ends the logging."""
         try:
             if self._tracker is not None:
                 action(self._tracker)
         except TrackingError as error:
             self._give_up(error)
 
-    def log(self, step: str, directory: Path) -> None:
-        self.attempt(lambda tracker: tracker.log(step, directory))
+    def log_step(self, directory: StepDirectory, log: Callable[["Tracker", Any], None], *, once: bool) -> None:
+        """Log a finished step with `log`, and its time and device. With `once`, not if the run has it already."""
+        manifest = directory.require()
+        tag = f"amber.logged.{manifest.step}"
 
-    def log_folder(self, folder: Path) -> None:
-        """Log whatever finished steps the run still lacks."""
-        for step in STEPS.values():
-            if find_manifest(folder / step.output):
-                self.log(step.name, folder / step.output)
+        def log_all(tracker: "Tracker") -> None:
+            if once and tracker.has_tag(tag):
+                return
+            log(tracker, directory)
+            if once:
+                tracker.log_values({f"seconds_{manifest.step}": manifest.seconds})
+                if manifest.device:
+                    tracker.set_tag("amber.device", manifest.device)
+                tracker.set_tag(tag, "true")
+
+        self.attempt(log_all)
+
+    def close(self, status: str) -> None:
+        """End the run as FINISHED, FAILED or KILLED."""
+        self.attempt(lambda tracker: tracker.close(status))
 
     @contextmanager
-    def running(self, *, last: bool = True) -> Iterator[None]:
-        """End the MLflow run if the block fails, or if it is the `last` work of the run."""
+    def running(self, *, finish: bool = True) -> Iterator[None]:
+        """End the run as failed if the block fails. If it succeeds and `finish` is set, end it as finished."""
         try:
             yield
         except BaseException as error:
-            status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
-            self.attempt(lambda tracker: tracker.close(status))
+            self.close("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
             raise
-        if last:
-            self.attempt(lambda tracker: tracker.close("FINISHED"))
+        if finish:
+            self.close("FINISHED")
 
     def _give_up(self, error: TrackingError) -> None:
         self._tracker = None

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,10 +13,9 @@ import pandas as pd
 import pytest
 
 from amber_lib import AmberSelector
+from amber_lib.cli import main
+from amber_lib.jobs.pods import run_step
 from amber_lib.steps.counts import counts_around
-from amber_lib.steps.eliminate import eliminate
-from amber_lib.steps.train_final import train_final
-from amber_lib.steps.train_ranker import train_ranker
 from tests.support import amber, churn_table, ingested, noise_table, simple_table, summary
 
 
@@ -87,6 +87,16 @@ def test_help_and_mistakes_load_neither_tensorflow_nor_mlflow(words):
     assert done.returncode == (0 if "--help" in words else 2)
 
 
+def test_help_shows_the_common_options_first_and_every_option_once():
+    text = amber("run --help").output
+    common = text.partition("Common options:")[2].partition("\n\n")[0]
+    assert re.findall(r"^  (--[\w-]+)", common, re.MULTILINE) == [
+        *("--target", "--keep", "--ignore", "--always-keep", "--out", "--overwrite", "--from", "--config")
+    ]
+    flags = [option.opts[0] for option in main.commands["run"].params if option.opts[0].startswith("--")]
+    assert sorted(re.findall(r"^  (--[\w-]+)", text, re.MULTILINE)) == sorted(flags)
+
+
 def test_the_five_steps_one_by_one_match_the_run(finished):
     folder, data, _ = finished
     amber("step ingest --target churn --split-column split --keep 4 --out dataset", data)
@@ -110,10 +120,9 @@ def test_nothing_before_evaluate_depends_on_the_test_rows():
     for version in (frame, changed):
         ingested(version, split_column="split", keep=2, counts=[2])
         Path("dataset/test.parquet").write_bytes(b"not to be opened")
-        dataset, ranker, ranked, model = map(Path, ("dataset", "ranker", "ranking", "model"))
-        train_ranker(dataset, ranker, overwrite=True)
-        eliminate(dataset, ranker, ranked, overwrite=True)
-        train_final(dataset, ranked, model, overwrite=True)
+        run_step("train_ranker", ["dataset"], "ranker", None, overwrite=True)
+        run_step("eliminate", ["dataset", "ranker"], "ranking", None, overwrite=True)
+        run_step("train_final", ["dataset", "ranking"], "model", None, overwrite=True)
         results.append(
             [
                 Path(name).read_bytes()

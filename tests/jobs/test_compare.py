@@ -62,11 +62,13 @@ def test_a_method_that_does_not_fit_is_refused_before_training():
     assert summary("run")["metric"] == "r2"
 
 
-def test_the_pipeline_gives_the_commands_table(store):
+def test_the_pipeline_gives_the_commands_table_and_its_status_when_a_method_fails(store):
     simple_table().to_parquet("t.parquet")
-    words = "t.parquet --target y --methods amber,fisher --keep 2 --counts 2"
-    assert amber(f"local {words} --out piped", command=main).output.count("trial ...") == 2
-    amber(f"compare {words} --out plain")
+    Path("broken.py").write_text("def build():\n    raise RuntimeError('no ranker')")
+    words = "t.parquet --target y --methods amber,fisher,pca --ranker broken:build --keep 2 --counts 2"
+    printed = amber(f"local {words} --out piped", command=main, status=1).output
+    assert (printed.count("trial ..."), "amber with seed 0 failed" in printed) == (3, True)
+    amber(f"compare {words} --out plain", status=1)
     piped, plain = (
         pd.read_parquet(f"{name}/comparison.parquet").drop(columns="seconds") for name in ("piped", "plain")
     )
@@ -74,4 +76,4 @@ def test_the_pipeline_gives_the_commands_table(store):
     assert {path.relative_to("piped") for path in Path("piped").rglob("*")} == {
         path.relative_to("plain") for path in Path("plain").rglob("*")
     }
-    assert set(children(store, "piped")[1]) == {"amber", "fisher"}
+    assert set(children(store, "piped")[1]) == {"pca", "fisher"}

@@ -20,13 +20,13 @@ import skops.io
 from kfp import dsl
 from sklearn.preprocessing import FunctionTransformer
 
-import components
-from amber_lib import AmberError, storage
+import components.steps
+from amber_lib import AmberError
 from amber_lib.artifacts import checkpoint
 from amber_lib.artifacts.manifest import FORMAT
+from amber_lib.artifacts.mirror import open_mirror
 from amber_lib.selection import curve
 from amber_lib.selection.engines import fast
-from amber_lib.storage.mirror import open_mirror
 from tests import forked
 from tests.stand_ins import standing_in
 from tests.support import amber, history, simple_table, summary
@@ -254,7 +254,7 @@ def test_a_bucket_that_answers_503_for_a_while(bucket, storage_server, monkeypat
     with standing_in(unwell) as address:
         monkeypatch.setenv("STORAGE_EMULATOR_HOST", address)
         amber(f"select {bucket.uri}/t.parquet --target y --keep 2 --out {bucket.uri}/run")
-        assert sorted(storage.read(f"{bucket.uri}/run/selected.txt")[0].split()) == [b"x0", b"x1"]
+        assert sorted(bucket.blob("run/selected.txt").download_as_bytes().split()) == [b"x0", b"x1"]
     assert {method for method, _, _ in refused} == {"GET", "POST", "DELETE"}
 
 
@@ -271,7 +271,7 @@ def test_of_two_runs_in_one_bucket_folder_the_later_writer_stops(bucket):
         first.push()
         with pytest.raises(AmberError, match="Another run is writing"):
             second.push()
-    assert storage.read(f"{bucket.uri}/run/selected.txt")[0] == b"first"
+    assert bucket.blob("run/selected.txt").download_as_bytes() == b"first"
 
 
 def resized(path):

@@ -143,7 +143,7 @@ def test_the_alias_catches_up_after_an_outage(monkeypatch, caplog):
         raise TrackingError("MLflow is down")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Tracker, "_log_model", down)
+        patch.setattr(Tracker, "log_model", down)
         assert "Published version 1" in reselect(drifting_table(600))
     assert "moves the registry's alias" in caplog.text
     assert "Skipped" in reselect(drifting_table(600))

@@ -22,6 +22,7 @@ from amber_lib.data.columns.table import OPEN, parse_table
 from amber_lib.data.encoding import fit_encoding
 from amber_lib.data.new_data.profile import Profile, Profiler, training_profiles
 from amber_lib.data.new_data.shifts import find_shifts
+from amber_lib.models.trust import Trust
 from amber_lib.tracking.model import requirements
 from tests.support import ROOT, amber, free_port, serving, simple_table, summary
 
@@ -332,5 +333,5 @@ def test_the_requirements_name_the_packages_of_a_users_estimator(monkeypatch):
 
     monkeypatch.setenv("AMBER_TRUST", "python_calamine,not_installed")
     skops.io.dump(Pipeline([("step", SimpleDialect(",", "", ""))]), "model.skops")
-    names = {canonicalize_name(Requirement(line).name) for line in requirements(Path("model.skops"))}
+    names = {canonicalize_name(Requirement(line).name) for line in requirements(Path("model.skops"), Trust.of())}
     assert {"skops", "clevercsv", "python-calamine", "scikit-learn"} <= names

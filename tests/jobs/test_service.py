@@ -151,7 +151,7 @@ def test_a_refusal_is_not_trained_again_fails_its_run_and_yields_to_force(monkey
     (run,) = mlflow.search_runs(experiment_names=["refusing"], output_format="list")
     assert (run.info.status, run.data.tags["amber.reselection"]) == ("FAILED", "refused")
     with monkeypatch.context() as patch:
-        patch.delattr(publishing, "run_ingest")
+        patch.delattr(publishing, "Executor")
         assert "at chance" in amber(f"{RESELECT} --keep 2", status=3).output
     assert "Published version 2: --force was given, although" in amber(f"{RESELECT} --keep 2 --force").output
     assert "Published version 3" in reselect(customers(2)[:60], "--keep 2 --force")
@@ -258,7 +258,7 @@ def test_a_quantity_that_changes_its_units_gets_a_new_model_and_a_leak_is_refuse
 def test_an_unfit_store_is_refused_before_any_work(place, message, monkeypatch):
     Path("mine").mkdir()
     Path("mine/notes.txt").write_text("mine")
-    monkeypatch.delattr(publishing, "run_ingest")
+    monkeypatch.delattr(publishing, "Executor")
     customers(0).to_parquet("week.parquet")
     assert message in amber(f"{RESELECT} --store {place}", status=2).output
     assert [path.name for path in Path("mine").iterdir()] == ["notes.txt"]

@@ -13,11 +13,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from amber_lib.artifacts.dataset import read_metadata
-from amber_lib.artifacts.manifest import read_json
-from amber_lib.artifacts.row_files import read_rows
-from amber_lib.report.page import Choice, run_page
-from amber_lib.steps.ingest import read_settings
+from amber_lib.artifacts.run_folder import RunFolder
+from amber_lib.report.page import ScoredRanking, run_page
 from tests.support import amber, children, free_port, noise_table, serving, summary
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -73,15 +70,15 @@ def test_names_stay_text_in_a_regression_report(page):
 
 
 def test_a_report_on_20000_features_stays_small_and_searchable(page, finished):
-    folder, names = finished[0], [f"gene {i}" for i in range(19_993)]
-    metadata, ranking = read_metadata(folder / "dataset"), pd.read_parquet(folder / "ranking" / "ranking.parquet")
+    folder, names = RunFolder(finished[0]), [f"gene {i}" for i in range(19_993)]
+    metadata, ranking = folder.dataset.metadata, folder.ranking.read_table()
     more = ranking.iloc[[-1] * len(names)].assign(feature=names, rank=range(8, 20_001))
-    curve = pd.read_parquet(folder / "report" / "curve.parquet").set_index("n_features").reindex(range(1, 20_001))
+    curve = folder.report.read_curve().reindex(range(1, 20_001))
     curve.update(curve.filter(regex="^val_").ffill())
-    (test,) = read_rows(folder / "dataset" / "test.parquet")
-    choice = Choice(metadata, pd.concat([ranking, more], ignore_index=True), 4, test, np.eye(2)[test.y])
-    scores, selection = read_json(folder / "report" / "scores.json"), read_json(folder / "ranking" / "selection.json")
-    Path("wide.html").write_text(run_page(choice, read_settings(folder / "dataset"), curve, scores, selection), "utf-8")
+    test = folder.dataset.read_test_rows()
+    scored = ScoredRanking(metadata, pd.concat([ranking, more], ignore_index=True), 4, test, np.eye(2)[test.y])
+    html = run_page(scored, folder.dataset.settings, curve, folder.report.scores, folder.ranking.choice)
+    Path("wide.html").write_text(html, "utf-8")
     assert Path("wide.html").stat().st_size < 2.5e6
     page.goto(Path("wide.html").resolve().as_uri())
     assert page.locator("tr").count() < 300

@@ -2,14 +2,15 @@
 
 import io
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from amber_lib import storage
 from amber_lib.data.readers.files import read_table
 from amber_lib.data.readers.sources import fingerprint
 from amber_lib.settings import Reading
+from amber_lib.storage import storage_for
 from tests.support import amber, simple_table
 
 TABLE = simple_table()
@@ -88,12 +89,54 @@ def test_a_bad_bucket_is_refused_at_the_start(storage_server, words, name, messa
     assert "Read and" not in printed
 
 
-def test_a_conditional_write_loses_to_an_earlier_one(bucket):
-    uri = f"{bucket.uri}/current.json"
-    assert storage.read(uri) == (None, 0)
-    assert storage.write(uri, b"a", 0)
-    assert not storage.write(uri, b"b", 0)
-    _, generation = storage.read(uri)
-    assert storage.write(uri, b"c", generation)
-    assert not storage.write(uri, b"d", generation)
-    assert storage.read(uri)[0] == b"c"
+@pytest.fixture(params=["disk", "bucket"])
+def root(request):
+    return str(Path("root").resolve()) if request.param == "disk" else request.getfixturevalue("bucket").uri
+
+
+def test_a_conditional_write_loses_to_an_earlier_one(root):
+    storage, address = storage_for(root), f"{root}/store/current.json"
+    assert storage.read(address) is None
+    assert storage.replace(address, b"a", None)
+    assert not storage.replace(address, b"b", None)
+    assert storage.replace(address, b"c", b"a")
+    assert not storage.replace(address, b"d", b"a")
+    assert storage.read(address) == b"c"
+
+
+def test_a_disk_and_a_bucket_behave_alike(root):
+    storage = storage_for(root)
+    storage.check_writable(f"{root}/new")
+    for name in ("a/1.csv", "a/deep/2.csv", "ab/3.csv"):
+        storage.write(f"{root}/{name}", name.encode())
+    assert sorted(file.name for file in storage.files_below(f"{root}/a")) == ["1.csv", "deep/2.csv"]
+    assert sorted(file.address for file in storage.glob(f"{root}/a*/*.csv")) == [f"{root}/a/1.csv", f"{root}/ab/3.csv"]
+    assert storage.find(f"{root}/a") is None
+    before = storage.checksum(storage.find(f"{root}/a/1.csv"))
+
+    def write_and_fail():
+        with storage.writing(f"{root}/a/1.csv") as path:
+            path.write_text("half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_and_fail()
+    with storage.reading(f"{root}/a/1.csv") as path:
+        assert (path.name, path.read_text()) == ("1.csv", "a/1.csv")
+    with storage.writing(f"{root}/a/1.csv") as path:
+        path.write_text("whole")
+    assert storage.checksum(storage.find(f"{root}/a/1.csv")) != before
+    for _ in range(2):
+        storage.delete(f"{root}/a/1.csv")
+    assert len(storage.files_below(root)) == 2
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_a_glob_keeps_the_partition_columns(root, suffix):
+    for year, part in ((2023, TABLE[:100]), (2024, TABLE[100:])):
+        content = part.to_parquet(index=False) if suffix == "parquet" else part.to_csv(index=False).encode()
+        storage_for(root).write(f"{root}/job=7/t/year={year}/shop=a%20b/0.{suffix}", content)
+    table = read_table(f"{root}/job=7/t/*/*/*.{suffix}", Reading())
+    assert (list(table)[len(TABLE.columns) :], table.shop[0]) == (["year", "shop"], "a b")
+    assert table.year.tolist() == ["2023"] * 100 + ["2024"] * 300
+    assert set(read_table(f"{root}/job=7/t/year=2024/**/*.{suffix}", Reading()).year) == {"2024"}

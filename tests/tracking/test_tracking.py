@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from amber_lib.data.readers.sources import fingerprint
+from amber_lib.tracking.tracker import Tracker
 from tests.support import amber, churn_table, free_port, history, serving, simple_table, summary
 
 
@@ -80,6 +81,19 @@ def test_an_outage_loses_no_result_and_the_same_command_logs_it_later(monkeypatc
     client, run_id = mlflow.MlflowClient(store), summary("run")["mlflow_run_id"]
     assert len(history(client, run_id, "val_accuracy")) == 6
     assert client.get_run(run_id).info.status == "FINISHED"
+
+
+@pytest.mark.parametrize("fault", ["in AMBER's code", "in a call to MLflow"])
+def test_a_fault_of_ambers_own_is_not_taken_for_an_outage(monkeypatch, caplog, fault):
+    simple_table().to_csv("table.csv", index=False)
+    if fault == "in AMBER's code":
+        monkeypatch.setattr(Tracker, "log_table", lambda *_: {}["no such key"])
+    else:
+        monkeypatch.setattr(Tracker, "log_table", lambda tracker, *_: tracker.client.log_text(no_such_argument=1))
+    with pytest.raises((KeyError, TypeError), match=r"no.such"):
+        amber("select table.csv --target y --keep 2 --out run")
+    assert "Cannot use MLflow" not in caplog.text
+    assert set(summary("run")["selected"]) == {"x0", "x1"}
 
 
 def test_a_failed_step_fails_the_run(monkeypatch, store):

@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from amber_lib.artifacts.dataset import read_dataset
-from amber_lib.artifacts.manifest import read_json
-from amber_lib.artifacts.row_files import read_rows
+from amber_lib.artifacts.models import ModelDirectory
+from amber_lib.artifacts.run_folder import RunFolder
 from amber_lib.data.columns.target import Target
 from amber_lib.data.new_data.reader import NewData
 from amber_lib.data.new_data.shifts import Shift
@@ -18,13 +15,11 @@ from amber_lib.data.rows import Rows
 from amber_lib.jobs.reselection.evidence import Gain, Skill
 from amber_lib.metrics import scoring
 from amber_lib.metrics.task import Classification, Task
-from amber_lib.models import backend, stored
+from amber_lib.models import backend
 from amber_lib.models.final import final_model
 from amber_lib.models.net import Model, Trained
 from amber_lib.models.trust import Trust
-from amber_lib.predictor import MODEL, Predictor
-from amber_lib.steps.ingest import SERVED, read_settings
-from amber_lib.steps.parts import HISTORY
+from amber_lib.predictor import Predictor
 
 IMPOSSIBLE = float(np.log(1e-6))  # the log probability of a class that a model does not know
 BATCH_ROWS = 50_000
@@ -43,6 +38,7 @@ class Candidate:
 
     @cached_property
     def losses(self) -> np.ndarray:
+        """Each row's loss, with shape (rows,)."""
         return self.task.row_losses(self.outputs, self.rows.y)
 
     @cached_property
@@ -54,26 +50,26 @@ class Candidate:
         return Skill.of(self.task, self.outputs, self.rows, self.constant_outputs)
 
     def gain_over(self, incumbent: "Candidate") -> Gain:
+        """How much lower its loss is than another candidate's on the same rows."""
         constant_loss = np.average(self.task.row_losses(self.constant_outputs, self.rows.y), weights=self.rows.weight)
         return Gain.of(self.losses, incumbent.losses, self.rows, float(constant_loss))
 
 
-class Selection:
+class TrainedRun:
     """A run folder up to its final model: that of this re-selection, or of a published version."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.settings = folder, read_settings(folder / "dataset")
-        self.data = read_dataset(folder / "dataset")
-        self.metadata = self.data.metadata
+    def __init__(self, folder: RunFolder, trust: Trust) -> None:
+        self.folder, self.dataset, self.trust = folder, folder.dataset, trust
+        self.settings, self.metadata, self.data = self.dataset.settings, self.dataset.metadata, self.dataset.read()
         self.encoding, self.target = self.metadata.encoding, self.metadata.target
-        self.selected: list[str] = read_json(folder / "ranking" / "selection.json")["selected"]
+        self.selected = folder.ranking.choice.selected
         self.columns = list(self.encoding.subset(self.selected).kinds)
-        (self.held_out,) = read_rows(folder / "dataset" / "test.parquet")
+        self.held_out = self.dataset.read_test_rows()
 
     def own_model(self) -> Candidate:
         """Its final model, on its held-out rows."""
-        model = stored.load(self.folder / "model", MODEL, self.target.task.n_outputs, Trust.of())
-        history = pd.read_parquet(self.folder / "model" / HISTORY)
+        model = self.folder.model.read_model(None, self.target.task.n_outputs, self.trust)
+        history = self.folder.model.read_history()
         trained = Trained(model, history[history["n_features"] == len(self.selected)])
         return self._candidate(self.held_out.map_batches(model.predict, self._inputs(self.selected)), trained)
 
@@ -81,13 +77,13 @@ class Selection:
         """A new final model on other features of its data."""
         inputs = self._inputs(features)
         with backend.on_device("cpu" if self.settings.device == "cpu" else "auto"):  # this step may have no GPU
-            trained = final_model(self.data, self.settings, Trust.of(), inputs, len(features))
+            trained = final_model(self.data, self.settings, self.trust, inputs, len(features))
         return self._candidate(self.held_out.map_batches(trained.model.predict, inputs), trained)
 
-    def score_stored(self, model: Path) -> Candidate:
+    def score_stored(self, model: ModelDirectory) -> Candidate:
         """An earlier `model/` directory, on the raw cells of the held-out rows, just as `amber apply` would use it."""
-        predictor = Predictor(model, Trust.of())
-        cells = predictor.schema.pick(pd.read_parquet(self.folder / "dataset" / SERVED))
+        predictor = Predictor(model, self.trust)
+        cells = predictor.schema.pick(self.dataset.read_served_cells())
         new_data = NewData(predictor.schema, self.metadata.spelling)
         batches = (cells[start : start + BATCH_ROWS] for start in range(0, len(cells), BATCH_ROWS))
         outputs = np.concatenate([predictor.outputs(new_data.parse(batch)) for batch in batches])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from amber_lib.errors import quote_names
-from amber_lib.jobs.reselection.candidates import Selection
+from amber_lib.jobs.reselection.candidates import TrainedRun
 from amber_lib.jobs.reselection.outcome import NEW, NOT_TEST_SCORES, Outcome
 from amber_lib.jobs.reselection.review import Review
 from amber_lib.jobs.reselection.store import now
@@ -24,7 +24,7 @@ class ColumnChange:
     drift: list[str]
 
 
-def version_page(outcome: Outcome, new: Selection, review: Review | None) -> str:
+def version_page(outcome: Outcome, new: TrainedRun, review: Review | None) -> str:
     """The page of a version that is being published. The first version has no `review`."""
     return TEMPLATES.get_template("version.html").render(
         outcome=outcome,
@@ -37,9 +37,9 @@ def version_page(outcome: Outcome, new: Selection, review: Review | None) -> str
     )
 
 
-def column_changes(new: Selection, review: Review | None, *, keeps_columns: bool) -> list[ColumnChange]:
+def column_changes(new: TrainedRun, review: Review | None, *, keeps_columns: bool) -> list[ColumnChange]:
     """A row for each column of this version or of the one before: those that came, that went, and that stayed."""
-    ranking = pd.read_parquet(new.folder / "ranking" / "ranking.parquet").set_index("feature", drop=False)
+    ranking = new.folder.ranking.read_table().set_index("feature", drop=False)
     feature_of = new.encoding.feature_of_column()
     before = review.columns if review else []
     after = before if keeps_columns else new.columns

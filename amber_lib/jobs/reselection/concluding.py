@@ -2,11 +2,12 @@
 
 import secrets
 from contextlib import ExitStack
-from pathlib import Path
 
+from amber_lib.artifacts.report import PAGE
+from amber_lib.artifacts.run_folder import RunFolder
 from amber_lib.errors import AmberError
 from amber_lib.jobs.reselection import registry
-from amber_lib.jobs.reselection.candidates import Candidate, Selection
+from amber_lib.jobs.reselection.candidates import Candidate, TrainedRun
 from amber_lib.jobs.reselection.changes import REPORT, version_page
 from amber_lib.jobs.reselection.decision import Decision, decide, decide_first
 from amber_lib.jobs.reselection.outcome import NEW, RETRAINED, Outcome, changes
@@ -14,17 +15,18 @@ from amber_lib.jobs.reselection.review import Review
 from amber_lib.jobs.reselection.store import VERSIONS, Current, Store, Version, now
 from amber_lib.jobs.reselection.versions import serve_retrained
 from amber_lib.jobs.run import save_run
+from amber_lib.models.trust import Trust
 from amber_lib.settings import Plan, Tracking
-from amber_lib.steps import PUBLISH
-from amber_lib.tracking.run_logger import RunLogger
+from amber_lib.steps import steps_of
+from amber_lib.steps.executor import Executor
 
 
-def conclude(folder: Path, store: Store, plan: Plan, tracking: Tracking | None) -> Outcome:
-    """`folder` holds the steps up to the final model, and may be changed. Without `tracking` it is a dry run."""
+def conclude(folder: RunFolder, store: Store, plan: Plan, tracking: Tracking | None, trust: Trust) -> Outcome:
+    """Decide, and store the result. `folder` has the steps up to the model. Without `tracking` it is a dry run."""
     current, revision = store.read()
     if revision != plan.revision:
         return _overtaken(store, tracking)
-    new = Selection(folder)
+    new = TrainedRun(folder, trust)
     with ExitStack() as stack:
         review = Review(new, store, current, stack) if current else None
         candidates = review.candidates if review else {NEW: new.own_model()}
@@ -41,7 +43,7 @@ def conclude(folder: Path, store: Store, plan: Plan, tracking: Tracking | None) 
 
 
 def _outcome(
-    decision: Decision, new: Selection, review: Review | None, candidates: dict[str, Candidate], *, dry_run: bool
+    decision: Decision, new: TrainedRun, review: Review | None, candidates: dict[str, Candidate], *, dry_run: bool
 ) -> Outcome:
     before = version = review.current.version if review else None
     came, went = changes(review.renamed(review.current.selected) if review else [], new.selected)
@@ -67,7 +69,7 @@ def _outcome(
 
 
 def _store_version(
-    outcome: Outcome, new: Selection, review: Review | None, store: Store, plan: Plan, tracking: Tracking
+    outcome: Outcome, new: TrainedRun, review: Review | None, store: Store, plan: Plan, tracking: Tracking
 ) -> bool:
     """Write the winner's run folder and put it in service. Returns False if another run got there first."""
     page, selected = version_page(outcome, new, review), new.selected
@@ -75,11 +77,11 @@ def _store_version(
     if review and trained and review.features != selected:  # their order stays too: it is that of apply's columns
         selected = review.features
         serve_retrained(new, selected, trained)
-    run_logger = RunLogger(tracking.model_copy(update={"pipeline_run": None}), new.folder / "dataset", starting=False)
-    with run_logger.running():
-        run_logger.log_folder(new.folder)
-        run_logger.attempt(lambda tracker: tracker.log_outcome(outcome.model_dump(), outcome.metrics()))
-        run_logger.attempt(lambda tracker: tracker.log_version_report(page))
+    executor = Executor(registry.for_a_version(tracking), trust=new.trust)
+    with executor.logger.running(finish=False):
+        executor.log_folder(new.folder)
+        executor.logger.attempt(lambda tracker: tracker.log_text(page, PAGE))
+    registry.log_outcome(executor.logger, outcome)
 
     current = review.current if review else None
     history = current.history if current else []
@@ -91,7 +93,7 @@ def _store_version(
         published=now(),
         reason=outcome.reason,
     )
-    save_run({name: new.folder / name for name in PUBLISH.inputs}, store.address(version.folder))
+    save_run([new.folder.directory(step.output).path for step in steps_of("reselect")], store.address(version.folder))
     store.write(f"{version.folder}/{REPORT}", page.encode())
     updated = Current(
         **dict(version),

@@ -29,9 +29,11 @@ class Drift:
 
     @property
     def drifted(self) -> bool:
+        """Whether it was there before, and has changed."""
         return not self.is_new and bool(self.values or self.correlation)
 
     def descriptions(self) -> list[str]:
+        """A sentence for each change."""
         if self.is_new:
             return ["It is new, or was empty before."]
         texts = [f"It {change}." for change in self.values]

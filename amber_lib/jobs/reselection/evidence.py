@@ -47,6 +47,7 @@ class Gain:
 
     @property
     def is_better_beyond_noise(self) -> bool:
+        """Ahead even at the lower bound."""
         return self.lower_bound > self.slight
 
     @property
@@ -67,6 +68,7 @@ class Skill:
 
     @classmethod
     def of(cls, task: Task, outputs: np.ndarray, rows: Rows, constant_outputs: np.ndarray) -> "Skill":
+        """From a model's and a constant answer's outputs on the rows, each with shape (rows, outputs)."""
         bounds = scoring.intervals(task, outputs, rows, np.random.default_rng(0))
         constant, name = scoring.all_scores(task, constant_outputs, rows), scoring.skill_name(bounds)
         value = float(task.scores(outputs, rows.y, rows.weight)[name])

@@ -54,6 +54,7 @@ class Outcome(BaseModel):
         return lines
 
     def headline(self) -> str:
+        """One sentence with the action, the version and the reason."""
         done, planned = {
             "published": ("Published", "Would publish"),
             "kept": ("Kept", "Would keep"),
@@ -82,6 +83,7 @@ class Outcome(BaseModel):
         return lines
 
     def model_label(self, model: str) -> str:
+        """What a person calls one of the three models."""
         return {
             IN_SERVICE: f"Version {self.before} as stored",
             RETRAINED: f"The columns of version {self.before}, retrained",

@@ -1,30 +1,28 @@
 """A re-selection from start to end. Where `tracking` is None it is a dry run, which logs and stores nothing."""
 
 import tempfile
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Sequence
 
-from amber_lib.artifacts.dataset import read_metadata
-from amber_lib.data.dataset import DatasetMetadata
-from amber_lib.data.readers.sources import fingerprint
+from amber_lib.artifacts.dataset import DatasetDirectory
+from amber_lib.artifacts.mirror import open_mirror
+from amber_lib.artifacts.run_folder import RunFolder
 from amber_lib.errors import AmberError, UnusableData
 from amber_lib.jobs.reselection.outcome import Outcome
-from amber_lib.jobs.reselection.registry import move_alias
+from amber_lib.jobs.reselection.registry import log_outcome, move_alias
 from amber_lib.jobs.reselection.store import Current, Store
-from amber_lib.jobs.run import run_ingest, run_step, save_run
-from amber_lib.models.trust import trusting
+from amber_lib.jobs.run import save_run
 from amber_lib.progress import ProgressFactory, no_progress_factory
 from amber_lib.settings import Plan, Settings, SplitKey, Tracking
-from amber_lib.steps import PUBLISH, STEPS
-from amber_lib.steps.ingest import read_settings, run_key
-from amber_lib.storage.mirror import Location, open_mirror
-from amber_lib.tracking.run_logger import RunLogger
+from amber_lib.steps import ingest, steps_of
+from amber_lib.steps.executor import Executor
+from amber_lib.steps.request import Request
+from amber_lib.storage import Location
 
 LEAST_SHARE_OF_ROWS = 0.5
 
 
 def reselect(
-    settings: Settings,
+    request: Request,
     store: Store,
     tracking: Tracking | None,
     *,
@@ -32,47 +30,37 @@ def reselect(
     progress_factory: ProgressFactory = no_progress_factory,
 ) -> Outcome:
     """Run every step in a scratch folder, and publish, keep or refuse."""
-    with tempfile.TemporaryDirectory() as scratch, trusting(settings.code_modules()):
-        folder = Path(scratch)
-        if outcome := begin(
-            settings,
-            folder / "dataset",
-            store,
-            tracking,
-            force=force,
-            overwrite=False,
-            progress_factory=progress_factory,
-        ):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = RunFolder(scratch)
+        outcome = begin(request, folder.dataset.path, store, tracking, force=force, progress_factory=progress_factory)
+        if outcome:
             return outcome
-        for step in STEPS.values():
-            if step.inputs and step.output in PUBLISH.inputs:
-                run_step(
-                    step.name,
-                    [folder / name for name in step.inputs],
-                    folder / step.output,
-                    tracking,
-                    progress_factory=progress_factory,
-                )
-        progress = progress_factory(PUBLISH.label)
-        outcome = _publish(folder, tracking)
+        executor = Executor(tracking, progress_factory=progress_factory, trust=request.trust)
+        with executor.logger.running(finish=False):
+            for step in steps_of("reselect"):
+                if step.inputs:
+                    executor.execute(
+                        step, [folder.directory(kind) for kind in step.inputs], folder.directory(step.output)
+                    )
+        progress = progress_factory("Compare and publish")
+        outcome = _publish(folder, executor, tracking)
         progress(1)
     return outcome
 
 
 def begin(
-    settings: Settings,
+    request: Request,
     dataset: Location,
     store: Store,
     tracking: Tracking | None,
     *,
     force: bool,
-    overwrite: bool,
+    overwrite: bool = False,
     progress_factory: ProgressFactory,
 ) -> Outcome | None:
     """Check the store and run the ingest step. Returns an outcome if the re-selection ends before any training."""
-    current, revision = _open(store, settings, dry_run=tracking is None)
-    data_hash = fingerprint(settings.data)
-    key = run_key(settings, data_hash)
+    settings, key, dry_run = request.settings, request.run_key, tracking is None
+    current, revision = _open(store, settings, dry_run=dry_run)
     if not force and (outcome := _as_last_time(store, current, key, tracking)):
         return outcome
 
@@ -84,47 +72,46 @@ def begin(
         served_columns=current.columns if current else [],
         force=force,
     )
-    planned = settings.model_copy(update={"plan": plan, "counts": settings.counts or []})
+    executor = Executor(tracking, request.with_settings(plan=plan, counts=settings.counts or []), progress_factory)
     try:
-        run_ingest(
-            planned, dataset, tracking, overwrite=overwrite, progress_factory=progress_factory, data_hash=data_hash
-        )
+        with executor.logger.running(finish=False):
+            executor.execute_at(ingest.STEP, [], dataset, overwrite=overwrite)
     except UnusableData as error:
         if current is None or force:
             raise
         reason = f"it cannot be learned from. {str(error).rstrip('.')}"
-        return _refuse(store, current, key, reason, dry_run=tracking is None, can_force=False)
+        return _refuse(store, current, key, reason, dry_run=dry_run, can_force=False)
     if current is None or force:
         return None
 
     with open_mirror(dataset) as mirror:
-        rows, usual = _labelled_rows(read_metadata(mirror.path)), _usual_rows(store, current)
-        if rows >= LEAST_SHARE_OF_ROWS * usual:
-            return None
-        reason = f"most rows are gone: it has {rows:,} with a label, and the last sound data had {usual:,}"
-        outcome = _refuse(store, current, key, reason, dry_run=tracking is None, can_force=True)
-        _log(RunLogger(tracking, mirror.path, starting=False), outcome)
+        rows, usual = _labelled_rows(DatasetDirectory(mirror.path)), _usual_rows(store, current)
+    if rows >= LEAST_SHARE_OF_ROWS * usual:
+        return None
+    reason = f"most rows are gone: it has {rows:,} with a label, and the last sound data had {usual:,}"
+    outcome = _refuse(store, current, key, reason, dry_run=dry_run, can_force=True)
+    log_outcome(executor.logger, outcome)
     return outcome
 
 
-def publish(directories: Mapping[str, Location], tracking: Tracking) -> Outcome:
-    """The last step of a re-selection whose other steps ran on their own."""
-    with tempfile.TemporaryDirectory() as folder:
-        save_run(directories, folder)
-        return _publish(Path(folder), tracking)
+def publish(directories: Sequence[Location], tracking: Tracking) -> Outcome:
+    """The end of a re-selection whose steps ran on their own. `directories` are theirs, with the dataset first."""
+    with tempfile.TemporaryDirectory() as scratch:
+        save_run(directories, scratch)
+        return _publish(RunFolder(scratch), Executor(tracking), tracking)
 
 
-def _publish(folder: Path, tracking: Tracking | None) -> Outcome:
+def _publish(folder: RunFolder, executor: Executor, tracking: Tracking | None) -> Outcome:
     from amber_lib.jobs.reselection.concluding import conclude  # loads TensorFlow, which a skipped run does without
 
-    plan = read_settings(folder / "dataset").plan
+    plan = folder.dataset.settings.plan
     if plan is None:
         raise AmberError("This dataset is not part of a re-selection. Give --store to the ingest step.")
-    store, run_logger = Store(plan.store), RunLogger(tracking, folder / "dataset", starting=False)
-    with run_logger.running(last=False):
-        run_logger.log_folder(folder)
-        outcome = conclude(folder, store, plan, tracking)
-    _log(run_logger, outcome)
+    store = Store(plan.store)
+    with executor.logger.running(finish=False):
+        executor.log_folder(folder)
+        outcome = conclude(folder, store, plan, tracking, executor.trust)
+    log_outcome(executor.logger, outcome)
     if tracking:
         move_alias(store, tracking)
     return outcome
@@ -174,15 +161,9 @@ def _usual_rows(store: Store, current: Current) -> int:
     for check in store.checks():
         if check.rows and check.version == current.version and check.action in ("published", "kept"):
             return check.rows
-    with open_mirror(store.address(f"{current.folder}/dataset")) as mirror:
-        return _labelled_rows(read_metadata(mirror.path))
+    with open_mirror(store.address(f"{current.folder}/{DatasetDirectory.NAME}")) as mirror:
+        return _labelled_rows(DatasetDirectory(mirror.path))
 
 
-def _labelled_rows(metadata: DatasetMetadata) -> int:
-    return sum(metadata.rows.values())
-
-
-def _log(run_logger: RunLogger, outcome: Outcome) -> None:
-    """Log the outcome, and end the MLflow run."""
-    run_logger.attempt(lambda tracker: tracker.log_outcome(outcome.model_dump(), outcome.metrics()))
-    run_logger.attempt(lambda tracker: tracker.close("FAILED" if outcome.action == "refused" else "FINISHED"))
+def _labelled_rows(dataset: DatasetDirectory) -> int:
+    return sum(dataset.metadata.rows.values())

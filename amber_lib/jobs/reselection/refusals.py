@@ -28,6 +28,7 @@ def bad_data(review: Review) -> str | None:
 
 
 def at_chance(name: str, candidate: Candidate) -> str | None:
+    """The reason, if the candidate called `name` cannot be told from a constant answer."""
     if not candidate.skill.at_chance:
         return None
     return (

@@ -1,14 +1,16 @@
-"""Keeps MLflow's model registry in step with a store."""
+"""Keeps MLflow in step with a store: the outcome of each check, and the registry's alias."""
 
 import hashlib
 import logging
 
-from amber_lib.artifacts.manifest import require
+from amber_lib.artifacts.mirror import open_mirror
+from amber_lib.artifacts.run_folder import RunFolder
 from amber_lib.data.readers.sources import table_name
 from amber_lib.errors import TrackingError
+from amber_lib.jobs.reselection.outcome import Outcome
 from amber_lib.jobs.reselection.store import Store
 from amber_lib.settings import Tracking
-from amber_lib.storage.mirror import open_mirror
+from amber_lib.steps.executor import Executor
 from amber_lib.tracking.run_logger import RunLogger, connect
 
 logger = logging.getLogger(__name__)
@@ -19,20 +21,41 @@ def model_name(store: Store) -> str:
     return f"amber-{table_name(store.location)}-{hashlib.sha256(store.location.encode()).hexdigest()[:6]}"
 
 
+def log_outcome(run_logger: RunLogger, outcome: Outcome) -> None:
+    """Log what a re-selection decided, and end its MLflow run: as failed if it refused the data."""
+    run_logger.attempt(lambda tracker: tracker.log_values(outcome.metrics()))
+    run_logger.attempt(lambda tracker: tracker.log_json(outcome.model_dump(), "reselection.json"))
+    run_logger.attempt(lambda tracker: tracker.set_tag("amber.reselection", outcome.action))
+    run_logger.close("FAILED" if outcome.action == "refused" else "FINISHED")
+
+
+def for_a_version(tracking: Tracking) -> Tracking:
+    """The settings with which a version finds its own MLflow run, which need not be this pipeline's."""
+    return tracking.model_copy(update={"pipeline_run": None})
+
+
 def move_alias(store: Store, tracking: Tracking) -> None:
     """Point the registry at the version in service, and look again in case another was published meanwhile."""
-    tracking = tracking.model_copy(update={"pipeline_run": None})  # a version's run is not this pipeline's
+    from amber_lib.tracking import registry  # loads MLflow
+
     served = None
     try:
-        tracker = connect(tracking)
+        client = connect(tracking).client
         while (current := store.read()[0]) and current.folder != served:
             served = current.folder
-            if not tracker.serve(current.model_name, served):
-                with open_mirror(store.address(served)) as mirror:
-                    run_logger = RunLogger(tracking, mirror.path / "dataset", starting=True)
-                    with run_logger.running():
-                        run_logger.log_folder(mirror.path)
-                    run_id = require(mirror.path / "dataset", "ingest").mlflow_run_id
-                tracker.register(current.model_name, served, str(run_id))
+            if not registry.move_alias(client, current.model_name, served):
+                registry.register(client, current.model_name, served, _log_version(store.address(served), tracking))
+                registry.move_alias(client, current.model_name, served)
     except TrackingError as error:
         logger.warning("%s\nThe store is up to date; the next re-selection moves the registry's alias.", error)
+
+
+def _log_version(address: str, tracking: Tracking) -> str:
+    """Log whatever MLflow lacks of a version's folder, and return the id of its run."""
+    executor = Executor(for_a_version(tracking))
+    with open_mirror(address) as mirror:
+        folder = RunFolder(mirror.path)
+        executor.logger.open(folder.dataset, required=True)
+        with executor.logger.running():
+            executor.log_folder(folder)
+        return str(folder.dataset.require().mlflow_run_id)

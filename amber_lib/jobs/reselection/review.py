@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from amber_lib.artifacts.dataset import read_dataset
-from amber_lib.artifacts.manifest import read_json
+from amber_lib.artifacts.dataset import DatasetDirectory
+from amber_lib.artifacts.mirror import open_mirror
+from amber_lib.artifacts.models import ModelDirectory
+from amber_lib.artifacts.run_folder import RunFolder
 from amber_lib.data.columns.table import Names
 from amber_lib.errors import quote_names
-from amber_lib.jobs.reselection.candidates import Candidate, Selection
+from amber_lib.jobs.reselection.candidates import Candidate, TrainedRun
 from amber_lib.jobs.reselection.drift import Drift, find_drift
 from amber_lib.jobs.reselection.evidence import Skill
 from amber_lib.jobs.reselection.outcome import IN_SERVICE, NEW, RETRAINED
 from amber_lib.jobs.reselection.store import Current, Store, Version
 from amber_lib.settings import Selecting
-from amber_lib.steps.ingest import SOURCE, read_settings
-from amber_lib.storage.mirror import open_mirror
 
 SAMPLE_ROWS, LEAST_EXPECTED_ROWS = 20_000, 10
 SELECTION_SETTINGS = set(Selecting.model_fields) - {"seed", "device", "decimal", "date_order"}
@@ -29,10 +29,10 @@ class Review:
     `stack` keeps the local copies of a bucket's folders for as long as the review is used.
     """
 
-    def __init__(self, new: Selection, store: Store, current: Current, stack: ExitStack) -> None:
+    def __init__(self, new: TrainedRun, store: Store, current: Current, stack: ExitStack) -> None:
         self.new, self.current, self._store, self._stack = new, current, store, stack
-        self.served = Selection(self._open(current.folder))
-        self._names = Names(read_json(new.folder / "dataset" / SOURCE)["columns"])
+        self.served = TrainedRun(RunFolder(self._open(current.folder)), new.trust)
+        self._names = Names(new.dataset.source.columns)
         self.columns = self.renamed(current.columns)
         self.gone = [column for column in current.columns if self._names.get(column) is None]
         self.came = [column for column in new.columns if column not in self.columns]
@@ -98,7 +98,7 @@ class Review:
         """The stored model, its columns retrained, and the new selection, as far as their columns allow."""
         candidates, new = {}, self.new.own_model()
         if self.same_task and not self.gone:
-            candidates[IN_SERVICE] = self.new.score_stored(self.served.folder / "model")
+            candidates[IN_SERVICE] = self.new.score_stored(self.served.folder.model)
         if not self.came and not self.went:
             candidates[RETRAINED] = new
         elif self.features and set(self.new.encoding.subset(self.features).kinds) == set(self.columns):
@@ -112,7 +112,7 @@ class Review:
 
     def score_version(self, version: Version) -> Candidate:
         """Another version of the served columns, as it is stored."""
-        return self.new.score_stored(self._open(f"{version.folder}/model"))
+        return self.new.score_stored(ModelDirectory(self._open(f"{version.folder}/{ModelDirectory.NAME}")))
 
     @cached_property
     def baseline(self) -> Version:
@@ -129,7 +129,7 @@ class Review:
     @cached_property
     def drift(self) -> dict[str, Drift]:
         """Of the served and the newly selected columns, since the baseline."""
-        before = read_dataset(self._baseline_dataset)
+        before = self._baseline_dataset.read()
         earlier_names = Names(before.metadata.encoding.kinds)
         columns = [column for column in (*self.columns, *self.came) if column in self.new.encoding.kinds]
         return find_drift(before, self.new.data, {column: earlier_names.get(column) for column in columns})
@@ -137,14 +137,14 @@ class Review:
     @cached_property
     def settings_changed(self) -> bool:
         """Whether the served columns were chosen under other settings."""
-        then, now = read_settings(self._baseline_dataset), self.new.settings
+        then, now = self._baseline_dataset.settings, self.new.settings
         return then.model_dump(include=SELECTION_SETTINGS) != now.model_dump(include=SELECTION_SETTINGS)
 
     @cached_property
-    def _baseline_dataset(self) -> Path:
+    def _baseline_dataset(self) -> DatasetDirectory:
         if self.baseline.version == self.current.version:
-            return self.served.folder / "dataset"
-        return self._open(f"{self.baseline.folder}/dataset")
+            return self.served.dataset
+        return DatasetDirectory(self._open(f"{self.baseline.folder}/{DatasetDirectory.NAME}"))
 
     def _open(self, name: str) -> Path:
         return self._stack.enter_context(open_mirror(self._store.address(name))).path

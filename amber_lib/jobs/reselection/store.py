@@ -4,25 +4,21 @@ import hashlib
 import json
 import re
 import secrets
-import tempfile
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import islice
 from pathlib import Path
 
-from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
-from amber_lib import storage
-from amber_lib.artifacts.manifest import atomic_write
 from amber_lib.errors import AmberError
 from amber_lib.jobs.reselection.outcome import Check, Outcome
 from amber_lib.settings import SplitKey
+from amber_lib.storage import is_remote, storage_for
 
 FORMAT = 2  # format 1 has no `rolled_back` and no checks
 VERSIONS, CHECKS = "versions", "checks"
-CURRENT, CHECKED, LOCK = "current.json", "checked.json", ".lock"
+CURRENT, CHECKED = "current.json", "checked.json"
 CHECK_NAME = r"\d{19}-[0-9a-f]{8}\.json"
 # What a store may hold before its first version: hidden files, and what a refused or killed run left.
 OWN_NAME = rf"(?s)(.*/)?\..*|{CHECKED}|{CHECKS}/{CHECK_NAME}|{VERSIONS}/\d{{4,}}-[0-9a-f]{{8}}/.*"
@@ -60,15 +56,16 @@ class Store:
     """A folder or a bucket's prefix with `current.json`, a run folder for each version, and a file for each check."""
 
     def __init__(self, location: str) -> None:
-        self._remote = storage.is_remote(location)
-        self.location = location.rstrip("/") if self._remote else str(Path(location).resolve())
+        self._storage = storage_for(location)
+        self.location = location.rstrip("/") if is_remote(location) else str(Path(location).resolve())
 
     def address(self, name: str) -> str:
+        """The address of a file or folder of the store."""
         return f"{self.location}/{name}"
 
     def read(self) -> tuple[Current | None, str]:
         """What is in service, and a revision that changes whenever that does."""
-        content, _ = self._read(CURRENT)
+        content = self._read(CURRENT)
         if content is None:
             return None, ""
         try:
@@ -86,46 +83,32 @@ class Store:
 
     def replace(self, current: Current, revision: str) -> bool:
         """Put `current` in service, unless somebody else has changed the store since `revision`."""
+        found = self._read(CURRENT)
         content = current.model_dump_json(indent=1).encode()
-        if self._remote:
-            found, generation = self._read(CURRENT)
-            return _revision(found) == revision and storage.write(self.address(CURRENT), content, generation)
-        with FileLock(self.address(LOCK)):
-            if _revision(self._read(CURRENT)[0]) != revision:
-                return False
-            self.write(CURRENT, content)
-        return True
+        return _revision(found) == revision and self._storage.replace(self.address(CURRENT), content, found)
 
     def check_unused(self) -> None:
         """Refuse a place that holds other files. For a store without `current.json`."""
-        if self._remote:
-            names = [stored.name for stored in storage.listing(f"{self.location}/", most=NAMES_LOOKED_AT)]
-        else:
-            files = (path for path in Path(self.location).rglob("*") if path.is_file())
-            names = [path.relative_to(self.location).as_posix() for path in islice(files, NAMES_LOOKED_AT)]
-        if other := next((name for name in names if not re.fullmatch(OWN_NAME, name)), None):
-            raise AmberError(f"{self.location} holds other files, such as {other}. Choose a new or empty --store.")
+        for file in self._storage.files_below(self.location, limit=NAMES_LOOKED_AT):
+            if not re.fullmatch(OWN_NAME, file.name):
+                raise AmberError(
+                    f"{self.location} holds other files, such as {file.name}. Choose a new or empty --store."
+                )
 
     def check_writable(self) -> None:
         """Refuse a store that cannot be written. The trial leaves nothing behind."""
-        if self._remote:
-            storage.write(probe := self.address(f".probe-{secrets.token_hex(4)}"), b"")
-            storage.delete(probe)
-            return
-        for folder in (Path(self.address(name)) for name in (".", VERSIONS, CHECKS)):
-            nearest = next(path for path in (folder, *folder.parents) if path.exists())
-            try:
-                tempfile.TemporaryFile(dir=nearest).close()
-            except OSError as error:
-                raise AmberError(
-                    f"Cannot write the store {self.location}, at {nearest}: {error.strerror}. Choose another --store."
-                ) from error
+        try:
+            for folder in (self.location, self.address(VERSIONS), self.address(CHECKS)):
+                self._storage.check_writable(folder)
+        except AmberError as error:
+            raise AmberError(f"Cannot write the store {self.location}. {error} Choose another --store.") from error
 
     def was_checked(self, key: str) -> bool:
         """Whether the last re-selection that was not refused had these data and settings."""
-        return self._read(CHECKED)[0] == json.dumps({"key": key}).encode()
+        return self._read(CHECKED) == json.dumps({"key": key}).encode()
 
     def mark_checked(self, key: str) -> None:
+        """Remember the data and settings with this key, so that the next re-selection on them is skipped."""
         self.write(CHECKED, json.dumps({"key": key}).encode())
 
     def record(self, outcome: Outcome, key: str | None = None, rows: int | None = None) -> None:
@@ -135,37 +118,31 @@ class Store:
 
     def checks(self) -> Iterator[Check]:
         """The history, newest first."""
-        if self._remote:
-            names = [stored.name for stored in storage.listing(f"{self.address(CHECKS)}/")]
-        else:
-            names = [path.name for path in Path(self.address(CHECKS)).glob("*")]
+        names = [file.name for file in self._storage.files_below(self.address(CHECKS))]
         for name in sorted(names, reverse=True):
             if re.fullmatch(CHECK_NAME, name):
                 try:
-                    yield Check.model_validate_json(self._read(f"{CHECKS}/{name}")[0] or b"")
+                    yield Check.model_validate_json(self._read(f"{CHECKS}/{name}") or b"")
                 except ValidationError as error:
                     raise AmberError(f"{self.address(CHECKS)}/{name} is damaged. Delete it.") from error
 
     def write(self, name: str, content: bytes) -> None:
         """Write one file of the store, whole or not at all."""
-        if self._remote:
-            storage.write(self.address(name), content)
-            return
-        path = Path(self.address(name))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path) as draft:
-            draft.write_bytes(content)
+        self._storage.write(self.address(name), content)
 
-    def _read(self, name: str) -> tuple[bytes | None, int]:
-        if self._remote:
-            return storage.read(self.address(name))
-        try:
-            return Path(self.address(name)).read_bytes(), 0
-        except (FileNotFoundError, NotADirectoryError):
-            return None, 0
+    def _read(self, name: str) -> bytes | None:
+        return self._storage.read(self.address(name))
+
+
+def folder_in_service(location: str) -> str:
+    """The run folder of a store's version in service; or `location` itself, if it is no store."""
+    store = Store(location)
+    current, _ = store.read()
+    return store.address(current.folder) if current else location
 
 
 def now() -> str:
+    """The time in UTC, as the store writes it."""
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 

@@ -1,35 +1,28 @@
-"""Makes a version's run folder out of the folder of a re-selection."""
-
-import secrets
-from pathlib import Path
+"""Makes the run folder of a retrained version out of the folder of a re-selection."""
 
 import numpy as np
 import pandas as pd
 
-from amber_lib.artifacts.manifest import Output, read_json, require, write_json
-from amber_lib.jobs.reselection.candidates import Selection
+from amber_lib.artifacts.ranking import RankingDirectory
+from amber_lib.data.new_data.reader import Schema
+from amber_lib.jobs.reselection.candidates import TrainedRun
 from amber_lib.models.net import Model, Trained
-from amber_lib.predictor import MODEL, SCHEMA
-from amber_lib.steps.parts import HISTORY
-from amber_lib.steps.train_final import model_stem, write_schema
 
 RETRAINED_NOTE = (
-    "These are the features of the version before, with a retrained model. They head the new data's ranking, which "
-    "has no validation scores for the counts whose features that changed."
+    "These are the features of the version before, with a retrained model. They were moved to the top of the new "
+    "data's ranking, so the counts whose features that changed have no validation scores."
 )
 
 
-def serve_retrained(new: Selection, features: list[str], trained: Trained[Model]) -> None:
+def serve_retrained(new: TrainedRun, features: list[str], trained: Trained[Model]) -> None:
     """Rewrite the folder so that it selects `features` and holds their model. It gets an MLflow run of its own."""
-    _rewrite_ranking(new.folder / "ranking", features)
+    _rewrite_ranking(new.folder.ranking, features)
     _rewrite_model(new, features, trained)
-    manifest = require(new.folder / "dataset", "ingest")
-    manifest.model_copy(update={"mlflow_run_id": None, "token": secrets.token_hex(16)}).save(new.folder / "dataset")
+    new.folder.dataset.set_mlflow_run(None)
 
 
-def _rewrite_ranking(directory: Path, features: list[str]) -> None:
-    manifest, selection = require(directory, "eliminate"), read_json(directory / "selection.json")
-    ranking = pd.read_parquet(directory / "ranking.parquet")
+def _rewrite_ranking(directory: RankingDirectory, features: list[str]) -> None:
+    manifest, choice, ranking = directory.require(), directory.choice, directory.read_table()
     by_count = [name for name in ranking.columns if name.startswith("val_") or name == "standard_error"]
     first = pd.Index(ranking["feature"]).get_indexer(features)
     order = np.concatenate([first, np.setdiff1d(ranking.index, first)])
@@ -40,29 +33,31 @@ def _rewrite_ranking(directory: Path, features: list[str]) -> None:
     kept, is_kept = set(features), moved.index < len(features)
     stand_ins = [[name for name in names if name in kept] for names in moved["redundant_with"]]
     moved["redundant_with"] = [[] if stays else names for stays, names in zip(is_kept, stand_ins, strict=True)]
-    without_cause = (moved["reason"] == "redundant") & (moved["redundant_with"].map(len) == 0)
-    moved.loc[without_cause | (moved["reason"] == "selected"), "reason"] = "weak"
+    lost_stand_ins = (moved["reason"] == "redundant") & (moved["redundant_with"].map(len) == 0)
+    moved.loc[lost_stand_ins | (moved["reason"] == "selected"), "reason"] = "weak"
     moved.loc[is_kept, "reason"] = "selected"
 
-    output = Output(directory, manifest.step, manifest.run, overwrite=True)
-    moved.to_parquet(output.file("ranking.parquet"), index=False)
-    notes = [*selection["notes"], RETRAINED_NOTE]
-    write_json(output.file("selection.json"), selection | {"selected": features, "notes": notes})
-    output.finish(manifest.seconds, manifest.device)
+    directory.start(manifest.model_copy(update={"key": None}))  # no step would give this result
+    directory.write_table(
+        moved, choice.model_copy(update={"selected": features, "notes": [*choice.notes, RETRAINED_NOTE]})
+    )
+    directory.finish(manifest.device)
 
 
-def _rewrite_model(new: Selection, features: list[str], trained: Trained[Model]) -> None:
+def _rewrite_model(new: TrainedRun, features: list[str], trained: Trained[Model]) -> None:
     """Of the new selection's models only that on all features stays, since it does not depend on the ranking."""
-    directory, total, suffix = new.folder / "model", len(new.encoding.features), trained.model.suffix
-    manifest, history = require(directory, "train_final"), pd.read_parquet(directory / HISTORY)
-    on_all_features = (directory / f"{model_stem(total, len(new.selected))}{suffix}").read_bytes()
+    directory, total = new.folder.model, len(new.encoding.features)
+    manifest, history = directory.require(), directory.read_history()
+    on_all_features = directory.read_model(
+        None if total == len(new.selected) else total, new.target.task.n_outputs, new.trust
+    )
 
-    output = Output(directory, manifest.step, manifest.run, overwrite=True)
-    trained.model.save(output.file(f"{MODEL}{suffix}"))
+    directory.start(manifest.model_copy(update={"key": None}))
+    directory.write_model(None, trained.model)
     histories = [trained.history.assign(n_features=len(features))]
     if len(features) < total:
-        output.file(f"{model_stem(total, len(features))}{suffix}").write_bytes(on_all_features)
+        directory.write_model(total, on_all_features)
         histories.append(history[history["n_features"] == total])
-    pd.concat(histories).to_parquet(output.file(HISTORY), index=False)
-    write_schema(output.file(SCHEMA), new.metadata, features)
-    output.finish(manifest.seconds, manifest.device)
+    directory.write_history(histories)
+    directory.write_schema(Schema.of(new.metadata, features))
+    directory.finish(manifest.device)

@@ -1,0 +1,97 @@
+"""The `ranker/` and `model/` directories: trained models, and the history of their training."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from amber_lib.artifacts.directory import StepDirectory
+from amber_lib.artifacts.files import read_json, write_json
+from amber_lib.data.new_data.reader import Schema
+from amber_lib.models.trust import Trust
+
+if TYPE_CHECKING:
+    from amber_lib.models.net import Model, Net, Trained
+
+HISTORY, SCHEMA = "history.parquet", "schema.json"
+CHOSEN_MODEL = "model"
+
+
+class ModelsDirectory(StepDirectory):
+    """Several models, with one table that has a row for each epoch of each."""
+
+    @property
+    def history_path(self) -> Path:
+        return self.path / HISTORY
+
+    def read_history(self) -> pd.DataFrame:
+        return pd.read_parquet(self.history_path)
+
+    def write_history(self, histories: Sequence[pd.DataFrame]) -> None:
+        pd.concat(histories).to_parquet(self.new_file(HISTORY), index=False)
+
+    def gather(self, parts: Sequence["ModelsDirectory"]) -> None:
+        """Take the models of the pods that shared the step, and join their histories."""
+        for part in parts:
+            self.copy_files(part, without=(HISTORY,))
+        self.write_history([part.read_history() for part in parts])
+
+
+class RankerDirectory(ModelsDirectory):
+    """A ranker for each repeat, trained on all features."""
+
+    NAME, STEP = "ranker", "train_ranker"
+
+    def read_ranker(self, repeat: int, trust: Trust) -> "Trained[Net]":
+        from amber_lib.models import stored  # loads TensorFlow
+        from amber_lib.models.net import Trained
+
+        history = self.read_history()
+        return Trained(stored.load_net(self.path / _ranker_file(repeat), trust), history[history["repeat"] == repeat])
+
+    def write_ranker(self, repeat: int, ranker: "Net") -> None:
+        ranker.save(self.new_file(_ranker_file(repeat)))
+
+
+class ModelDirectory(ModelsDirectory):
+    """The final model of the chosen count with its schema, and models of other counts to compare it with.
+
+    In these methods, a `count` of None means the chosen one.
+    """
+
+    NAME, STEP = "model", "train_final"
+
+    def read_schema(self) -> Schema:
+        return Schema.model_validate(read_json(self.path / SCHEMA))
+
+    def read_counts(self) -> list[int]:
+        """The feature counts that have a model."""
+        return self.read_history()["n_features"].unique().tolist()
+
+    def read_model(self, count: int | None, n_outputs: int, trust: Trust) -> "Model":
+        from amber_lib.models import stored  # loads TensorFlow
+
+        return stored.load(self.path, _model_stem(count), n_outputs, trust)
+
+    def model_path(self, count: int | None) -> Path:
+        """The model's file, which ends in .keras or .skops."""
+        return next(self.path.glob(f"{_model_stem(count)}.*"))
+
+    def serving_files(self) -> list[Path]:
+        """The files that predicting needs."""
+        return [self.model_path(None), self.path / SCHEMA]
+
+    def write_model(self, count: int | None, model: "Model") -> None:
+        model.save(self.new_file(_model_stem(count) + model.suffix))
+
+    def write_schema(self, schema: Schema) -> None:
+        write_json(self.new_file(SCHEMA), schema.model_dump())
+
+
+def _ranker_file(repeat: int) -> str:
+    return f"ranker-{repeat}.keras" if repeat else "ranker.keras"
+
+
+def _model_stem(count: int | None) -> str:
+    return CHOSEN_MODEL if count is None else f"model-{count}"

@@ -1,0 +1,89 @@
+"""The `ranking/` directory: every feature's rank, and which features were chosen."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from amber_lib.artifacts.directory import StepDirectory
+from amber_lib.artifacts.files import read_json, write_json
+from amber_lib.data.encoding import Encoding
+from amber_lib.selection.curve import Curve
+from amber_lib.selection.loop import Ranking
+from amber_lib.selection.result import Selection
+
+TABLE, CHOICE, DETAILS = "ranking.parquet", "selection.json", "details.parquet"
+
+
+class Choice(BaseModel):
+    """The `selected` features, best first; whether folds chose their number; and notes for the user."""
+
+    selected: list[str]
+    cross_validated: bool
+    notes: list[str]
+
+
+class RankingDirectory(StepDirectory):
+    """What the eliminate step writes. One pod's part of it holds only the rankings of some repeats."""
+
+    NAME, STEP = "ranking", "eliminate"
+
+    @property
+    def table_path(self) -> Path:
+        return self.path / TABLE
+
+    @cached_property
+    def choice(self) -> Choice:
+        return Choice.model_validate(read_json(self.path / CHOICE))
+
+    def read_table(self) -> pd.DataFrame:
+        """A row for each feature, best first."""
+        return pd.read_parquet(self.table_path)
+
+    def read_order(self, encoding: Encoding) -> np.ndarray:
+        """The features' numbers in the encoding, best first."""
+        return encoding.feature_numbers(pd.read_parquet(self.table_path, columns=["feature"])["feature"])
+
+    def read_selection(self) -> Selection:
+        """All that `write_selection` was given."""
+        choice, details = self.choice, pd.read_parquet(self.path / DETAILS)
+        return Selection.from_tables(
+            self.read_table(), details, len(choice.selected), choice.cross_validated, choice.notes
+        )
+
+    def write_selection(self, selection: Selection) -> None:
+        choice = Choice(selected=selection.selected, cross_validated=selection.cross_validated, notes=selection.notes)
+        self.write_table(selection.ranking, choice)
+        selection.details.to_parquet(self.new_file(DETAILS), index=False)
+
+    def write_table(self, table: pd.DataFrame, choice: Choice) -> None:
+        """Write a ranking without the details that another count would need."""
+        table.to_parquet(self.new_file(TABLE), index=False)
+        write_json(self.new_file(CHOICE), choice.model_dump())
+        self.choice = choice
+
+    def write_repeat(self, repeat: int, ranking: Ranking) -> None:
+        """Write one repeat's ranking, for another pod to merge."""
+        columns = {"order": ranking.order, "relevance": ranking.relevance, "redundancy": ranking.redundancy}
+        table = pd.DataFrame(columns | {"losses": list(ranking.curve.losses)} | ranking.curve.scores)
+        table.to_parquet(self.new_file(f"repeat-{repeat}.parquet"))
+
+    def read_repeats(self, weight: np.ndarray) -> list[Ranking]:
+        """The rankings that `write_repeat` wrote. `weight` is that of each validation row."""
+        rankings = []
+        for file in self.require(allow_part=True).files:
+            columns = {name: column.to_numpy() for name, column in pd.read_parquet(self.path / file).items()}
+            order, relevance, redundancy = columns.pop("order"), columns.pop("relevance"), columns.pop("redundancy")
+            losses = np.stack(columns.pop("losses"))
+            rankings.append(Ranking(order, relevance, redundancy, Curve(columns, losses, weight)))
+        return rankings
+
+
+def score_curve(ranking: pd.DataFrame, test_scores: dict[int, dict[str, float]] | None = None) -> pd.DataFrame:
+    """Indexed by `n_features`: a ranking's validation scores, and the test scores of the counts that have some."""
+    curve = ranking.set_index("rank").filter(regex="^val_")
+    if test_scores:
+        curve = curve.join(pd.DataFrame(test_scores).T.add_prefix("test_"))
+    return curve.rename_axis("n_features")

@@ -1,0 +1,60 @@
+"""The `report/` directory of a run: the test scores, the curve and the page."""
+
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+from pydantic import BaseModel
+
+from amber_lib.artifacts.directory import StepDirectory
+from amber_lib.artifacts.files import read_json, write_json
+
+CURVE, SCORES, PAGE = "curve.parquet", "scores.json", "report.html"
+
+
+class HeldOutScores(BaseModel):
+    """The test scores of the model on the `selected` features, of that on `all_features`, and of a `constant` answer.
+
+    `metric` names the headline score, and `intervals` has the 95% intervals of the selected features' scores.
+    """
+
+    metric: str
+    selected: dict[str, float]
+    all_features: dict[str, float]
+    constant: dict[str, float]
+    intervals: dict[str, list[float]]
+    at_chance: bool
+
+    def headline_metrics(self) -> dict[str, float]:
+        """The scores under names of their own, since MLflow's table of runs shows only a metric's highest step."""
+        metrics = {f"selected_test_{name}": value for name, value in self.selected.items()}
+        metrics |= {f"all_features_test_{name}": value for name, value in self.all_features.items()}
+        low, high = self.intervals[self.metric]
+        return metrics | {f"selected_test_{self.metric}_low": low, f"selected_test_{self.metric}_high": high}
+
+
+class ReportDirectory(StepDirectory):
+    """What the evaluate step writes."""
+
+    NAME, STEP = "report", "evaluate"
+
+    @property
+    def page_path(self) -> Path:
+        return self.path / PAGE
+
+    @property
+    def curve_path(self) -> Path:
+        return self.path / CURVE
+
+    @cached_property
+    def scores(self) -> HeldOutScores:
+        return HeldOutScores.model_validate(read_json(self.path / SCORES))
+
+    def read_curve(self) -> pd.DataFrame:
+        """Indexed by `n_features`: the `val_` and the `test_` scores."""
+        return pd.read_parquet(self.curve_path).set_index("n_features")
+
+    def write(self, curve: pd.DataFrame, scores: HeldOutScores, page: str) -> None:
+        curve.reset_index().to_parquet(self.new_file(CURVE), index=False)
+        write_json(self.new_file(SCORES), scores.model_dump())
+        self.new_file(PAGE).write_text(page, encoding="utf-8")
