@@ -1,32 +1,42 @@
 """AMBER as a scikit-learn feature selector."""
 
+import copy
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import sklearn
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from amber_lib.data.columns.table import Column, Table, check_unique, parse_table
-from amber_lib.data.prepare import TRAIN, RowRoles, checked_weights, left_out, prepare
+from amber_lib.data.columns import cells
+from amber_lib.data.columns.column import Column
+from amber_lib.data.columns.roles import TRAIN, RowRoles, checked_weights, excluded_columns, read_times
+from amber_lib.data.columns.table import Names, Table, check_unique, parse_table
+from amber_lib.data.dataset import Dataset, DatasetMetadata
+from amber_lib.data.prepare import prepare
+from amber_lib.data.readers import frames
 from amber_lib.data.readers.limits import check_size
 from amber_lib.errors import AmberError, quote_names
 from amber_lib.models.trust import Trust
+from amber_lib.selection.result import Selection
 from amber_lib.settings import Selecting
 
-SPELLED = {"keep": "n_features_to_select", "seed": "random_state"}
+PARAMETER_OF_SETTING = {"keep": "n_features_to_select", "seed": "random_state"}
 Key = str | int  # a column's name or position
 
 
 class AmberSelector(SelectorMixin, BaseEstimator):
     """Select features by backward elimination, with a neural ranker for relevance and an autoencoder for redundancy.
 
-    X may be a DataFrame with gaps, text and dates, an array, or a sparse matrix. It needs no scaling.
+    X may be a pandas, polars or Arrow table with missing values, text and dates, an array, or a sparse matrix. It needs
+    no scaling.
 
     Parameters
     ----------
@@ -45,6 +55,8 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         Columns that are never, or always, selected. The latter count towards `n_features_to_select`.
     feature_groups : dict of str to list of names or positions, default=None
         Columns that stay or leave together. A group counts as one feature.
+    time_column : name or position, default=None
+        A column of dates or numbers. The latest rows by it are the validation rows, and it is never selected.
     step, score_rows : int, default=None
         The features removed, and the rows scored, in a round: 7 to 25% and 2,048; in the paper's methods, 1 and all.
     ranker : str, function or keras.Model, default=None
@@ -63,9 +75,9 @@ class AmberSelector(SelectorMixin, BaseEstimator):
     device : {"auto", "cpu", "gpu"}, default="auto"
         Where to train. "auto" takes a GPU if one is visible.
     decimal : {"point", "comma"}, default=None
-        The decimal mark of numbers held as text, where they leave it open.
+        The decimal mark of numbers held as text, where it is ambiguous.
     date_order : {"dmy", "mdy"}, default=None
-        The order of day and month in dates held as text, where they leave it open.
+        The order of day and month in dates held as text, where it is ambiguous.
     random_state : int, RandomState or None, default=0
         Seeds the validation split and the training.
 
@@ -94,8 +106,11 @@ class AmberSelector(SelectorMixin, BaseEstimator):
     >>> from amber_lib import AmberSelector
     >>> X = np.random.default_rng(0).normal(size=(1000, 20))
     >>> y = X[:, 3] * X[:, 7] > 0
-    >>> AmberSelector(n_features_to_select=2).fit(X, y).get_feature_names_out().tolist()
+    >>> selector = AmberSelector(n_features_to_select=2).fit(X, y)
+    >>> selector.get_feature_names_out().tolist()
     ['x3', 'x7']
+    >>> selector.with_count(5).transform(X).shape
+    (1000, 5)
     """
 
     def __init__(
@@ -109,6 +124,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         ignore: Sequence[Key] | None = None,
         always_keep: Sequence[Key] | None = None,
         feature_groups: Mapping[str, Sequence[Key]] | None = None,
+        time_column: Key | None = None,
         step: int | None = None,
         score_rows: int | None = None,
         ranker: Any = None,
@@ -130,6 +146,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         self.ignore = ignore
         self.always_keep = always_keep
         self.feature_groups = feature_groups
+        self.time_column = time_column
         self.step = step
         self.score_rows = score_rows
         self.ranker = ranker
@@ -143,86 +160,140 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         self.date_order = date_order
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
-        """Rank all features and choose how many to keep. All arguments are paired by position.
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, time: Any = None) -> Self:
+        """Rank all features and choose how many to keep. The arguments are paired by position, not by index.
 
-        Rows with one value of `groups` stay on one side of every validation split.
+        Parameters
+        ----------
+        X : table, array or sparse matrix of shape (n_samples, n_features)
+            An array may have further axes, which are flattened and give the input shape.
+        y : array-like of shape (n_samples,)
+            Labels or numbers. Rows without one are left out.
+        groups : array-like of shape (n_samples,), default=None
+            Rows with one value here stay together in every random validation split.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights of 0 or more.
+        time : array-like of shape (n_samples,), default=None
+            Dates or numbers, to validate on the latest rows. Use this or `time_column`.
         """
-        shape = X.shape[1:] if _is_tensor(X) else None
-        X = self._checked(_flat(X), y)
-        is_frame = isinstance(X, pd.DataFrame)
-        named = is_frame and hasattr(self, "feature_names_in_")
-        names = list(X.columns) if named else [f"x{j}" for j in range(X.shape[1])]
-        settings = self._settings(names, shape)
-        excluded = left_out(names, settings, {})
-        used = [j for j, name in enumerate(names) if name not in excluded]
-        if is_frame:
-            table = parse_table(X.set_axis(names, axis=1).iloc[:, used], settings)
-        else:
-            table = Table([Column(names[j]) for j in used], X[:, used] if excluded else X)
-        dataset, _ = prepare(table, _row_roles(X, y, groups, sample_weight), settings, excluded)
+        tensor_shape = X.shape[1:] if _is_tensor(X) else None
+        X = self._validate_X(X, y)
+        names = list(getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])]))
+        settings = self._settings(names, tensor_shape)
 
-        from amber_lib.models import backend
-        from amber_lib.selection.runner import SelectionRunner  # loads TensorFlow, which `transform` does without
+        column_of_role = {}
+        if self.time_column is not None:
+            if time is not None:
+                raise AmberError("Give either time_column or the time argument of fit, not both.")
+            name = Names(names).find(str(_name_at(self.time_column, names)), "the time column")
+            column_of_role["time column"], time = name, _column_at(X, names.index(name)).rename(name)
+        excluded = excluded_columns(names, settings, column_of_role)
+        table = _parse_features(X, names, excluded, settings)
+        dataset, _ = prepare(table, _row_roles(X, y, groups, sample_weight, time, settings), settings, excluded)
 
-        with backend.on_device(settings.device):
-            selector = SelectionRunner(dataset, settings, Trust.of(settings.code_modules()))
-            selection = selector.select([selector.train_ranker(repeat) for repeat in range(settings.repeats)])
-            self.device_ = backend.device_name()
+        selection, self.device_ = _select(dataset, settings)
         metadata = dataset.metadata
-        ranked = [metadata.encoding.features[feature] for feature in selection.ranking["feature"]]
-        ranked += [[name] for name in names if name in metadata.excluded]
-        rank_of = {column: rank for rank, columns in enumerate(ranked, 1) for column in columns}
-        self.ranking_ = np.array([rank_of[name] for name in names])
-        self.support_ = self.ranking_ <= selection.count
-        self.n_features_ = selection.count
-        self.curve_, self.features_ = selection.curve, selection.ranking
+        self.ranking_ = _column_ranks(names, selection, metadata)
         self.excluded_, self.task_ = metadata.excluded, metadata.target.task_name
+        self._set_selection(selection)
 
-        found = [f"{name} ({why})" for name, why in self.excluded_.items() if name not in excluded]
-        notes = [f"Left out {quote_names(found)}. Use always_keep to keep one."] * bool(found)
-        for note in notes + metadata.notes + selection.notes:
+        notes = metadata.notes + selection.notes
+        if screened_out := [f"{name} ({why})" for name, why in self.excluded_.items() if name not in excluded]:
+            notes.insert(0, f"Left out {quote_names(screened_out)}. Use always_keep to keep one.")
+        for note in notes:
             warnings.warn(note, UserWarning, stacklevel=2)
         return self
 
-    def transform(self, X: Any) -> Any:
-        """The selected columns of X, as they are."""
-        try:
-            return super().transform(_flat(X))
-        except np.exceptions.DTypePromotionError:  # scikit-learn finds no array type for dates beside numbers
-            return super().transform(X.astype(object))
+    def with_count(self, n_features_to_select: int | float) -> Self:
+        """A fitted copy that keeps another count, or share, of the same ranking. Nothing is trained again.
 
-    def _checked(self, X: Any, y: Any) -> Any:
-        """X as a DataFrame, or as a numeric array or CSR matrix."""
+        The reasons in its `features_` rest on what `fit` examined. So a feature that a new fit would find to be
+        redundant may be called weak, or without signal.
+        """
+        check_is_fitted(self, "support_")
+        if not hasattr(self, "_selection"):
+            raise AmberError("This selector was fitted by a release without with_count. Fit it again.")
+        selection = self._selection.with_count(n_features_to_select)
+        # A shallow copy, since a parameter may be a large model. Stopping early would choose a count of its own.
+        other = copy.copy(self).set_params(n_features_to_select=n_features_to_select, stop_after=None)
+        other.ranking_, other.excluded_ = self.ranking_.copy(), dict(self.excluded_)
+        other._sklearn_output_config = dict(self._output_config())
+        other._set_selection(selection)
+        for note in selection.notes:
+            if note not in self._selection.notes:
+                warnings.warn(note, UserWarning, stacklevel=2)
+        return other
+
+    def transform(self, X: Any) -> Any:
+        """The selected columns of X, unscaled and in their order in X.
+
+        As usual in scikit-learn the result is an array, or a sparse matrix for a sparse X. It holds objects if a
+        selected column has text or dates, with NaN for a missing value. After `set_output(transform="pandas")` or
+        `"polars"` it is such a table, in which the columns keep their names and types.
+        """
+        if not frames.is_table(X):
+            return super().transform(_flattened(X))
+        check_is_fitted(self, "support_")
+        X = frames.collect(X)
+        frame = frames.as_pandas(X)
+        container = self._output_config().get("transform", sklearn.get_config()["transform_output"])
+        if container == "default" and all(map(_is_plain_number, set(frame.dtypes))):
+            return super().transform(frame)
+
+        validate_data(self, frame, reset=False, skip_check_array=True)
+        selected = frame.iloc[:, self.support_]
+        if container == "default":
+            is_numeric = all(dtype.kind in "biuf" for dtype in selected.dtypes)
+            return selected.to_numpy(np.float64 if is_numeric else object, na_value=np.nan)
+        if container == "polars" and frame is not X:
+            return pa.table(X).select(list(selected.columns))  # through pandas, a Date or an Enum would change its type
+        return selected
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A selector that an earlier release pickled lacks the parameter.
+        super().__setstate__({"time_column": None} | state)
+
+    def _output_config(self) -> dict[str, str]:
+        """What `set_output` was told. scikit-learn has no public way to ask."""
+        return getattr(self, "_sklearn_output_config", {})
+
+    def _set_selection(self, selection: Selection) -> None:
+        """Set the fitted attributes that depend on the count. The selection holds no rows of the data."""
+        self._selection = selection
+        self.n_features_ = selection.count
+        self.support_ = self.ranking_ <= selection.count
+        self.curve_, self.features_ = selection.curve.copy(), selection.ranking.copy()
+
+    def _validate_X(self, X: Any, y: Any) -> Any:
+        """Record the names and the number of X's columns, and return it as a DataFrame, numeric array or CSR matrix."""
+        X = frames.as_pandas(X) if frames.is_table(X) else _flattened(X)
         if len(getattr(X, "shape", ())) == 2:
             check_size(*X.shape)
         if isinstance(X, pd.DataFrame):
             check_unique(X.columns)
         validate_data(self, X, y, skip_check_array=True)
-        if not isinstance(X, pd.DataFrame):
-            X = check_array(
-                X, accept_sparse="csr", dtype=None, ensure_all_finite=False, ensure_min_samples=2, estimator=self
-            )
-            if X.dtype.kind not in "biuf":
-                X = pd.DataFrame(X).infer_objects()
-        return X
+        if isinstance(X, pd.DataFrame):
+            return X
+        X = check_array(
+            X, accept_sparse="csr", dtype=None, ensure_all_finite=False, ensure_min_samples=2, estimator=self
+        )
+        return X if X.dtype.kind in "biuf" else pd.DataFrame(X).infer_objects()
 
-    def _settings(self, names: list[str], shape: Sequence[int] | None) -> Selecting:
-        def named(keys: Any) -> list[Any]:
-            keys = [] if keys is None else [keys] if np.isscalar(keys) else list(keys)
-            if outside := [key for key in keys if isinstance(key, int | np.integer) and abs(key + 0.5) > len(names)]:
-                raise AmberError(f"X has {len(names)} columns, and none at position {quote_names(outside)}.")
-            return [names[key] if isinstance(key, int | np.integer) else key for key in keys]
-
+    def _settings(self, names: list[str], tensor_shape: Sequence[int] | None) -> Selecting:
+        """The parameters as validated settings, with column names in place of positions."""
         values = self.get_params(deep=False)
-        values["input_shape"] = shape if self.input_shape is None else self.input_shape
+        del values["time_column"]
+        values["keep"] = values.pop("n_features_to_select")
         seed = values.pop("random_state")
         values["seed"] = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31 - 1)
-        values["keep"] = values.pop("n_features_to_select")
-        values["ignore"], values["always_keep"] = named(self.ignore), named(self.always_keep)
+        if self.input_shape is None:
+            values["input_shape"] = tensor_shape
+        values["ignore"], values["always_keep"] = _names_at(self.ignore, names), _names_at(self.always_keep, names)
         groups = self.feature_groups or {}
-        values["feature_groups"] = {k: named(v) for k, v in groups.items()} if isinstance(groups, Mapping) else groups
-        return Selecting.parse(values, SPELLED)
+        if isinstance(groups, Mapping):
+            groups = {group: _names_at(keys, names) for group, keys in groups.items()}
+        values["feature_groups"] = groups
+        return Selecting.parse(values, PARAMETER_OF_SETTING)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "support_")
@@ -240,18 +311,90 @@ def _is_tensor(X: Any) -> bool:
     return isinstance(X, np.ndarray) and X.ndim > 2
 
 
-def _flat(X: Any) -> Any:
+def _flattened(X: Any) -> Any:
+    """An array of tensors as a matrix with one row for each. Anything else is returned as it is."""
     return X.reshape(len(X), -1) if _is_tensor(X) else X
 
 
-def _row_roles(X: Any, y: Any, groups: Any, weight: Any) -> RowRoles:
+def _is_plain_number(dtype: Any) -> bool:
+    """Whether a column of this type holds NumPy numbers, dense or sparse."""
+    return isinstance(dtype, np.dtype | pd.SparseDtype) and dtype.kind in "biuf"
+
+
+def _name_at(key: Any, names: list[str]) -> Any:
+    """The name of the column at a position. Any other key is returned as it is."""
+    if not isinstance(key, int | np.integer):
+        return key
+    if not -len(names) <= key < len(names):
+        raise AmberError(f"X has {len(names)} columns, and none at position {key}.")
+    return names[key]
+
+
+def _names_at(keys: Any, names: list[str]) -> list[Any]:
+    """None, one key or several, as a list with column names in place of positions."""
+    if keys is None:
+        return []
+    return [_name_at(key, names) for key in ([keys] if np.isscalar(keys) else keys)]
+
+
+def _column_at(X: Any, j: int) -> pd.Series:
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[:, j]
+    return pd.Series(X[:, [j]].toarray()[:, 0] if sparse.issparse(X) else X[:, j])
+
+
+def _parse_features(X: Any, names: list[str], excluded: dict[str, str], settings: Selecting) -> Table:
+    """The columns of X that are not `excluded`. A numeric matrix is used as it is, with no copy if none is."""
+    used = [j for j, name in enumerate(names) if name not in excluded]
+    if isinstance(X, pd.DataFrame):
+        return parse_table(X.set_axis(names, axis=1).iloc[:, used], settings)
+    return Table([Column(names[j]) for j in used], X[:, used] if excluded else X)
+
+
+def _row_roles(X: Any, y: Any, groups: Any, weight: Any, time: Any, settings: Selecting) -> RowRoles:
+    """The checked arguments of `fit`. No row is a test row: the caller tests the selection."""
     if sparse.issparse(y):
         raise AmberError("y must be dense, with one label a row.")
+    y, groups, weight, time = map(_from_any_library, (y, groups, weight, time))
     label = y.reset_index(drop=True) if isinstance(y, pd.Series) else pd.Series(column_or_1d(y, warn=True))
+    label = label.rename(label.name or "y")
     if groups is not None:
         groups = np.asarray(groups).ravel()
     if weight is not None:
         weight = np.full(len(label), weight) if np.isscalar(weight) else weight
         weight = checked_weights(column_or_1d(weight, dtype=np.float64, input_name="sample_weight"), "sample_weight")
-    check_consistent_length(X, label, groups, weight)
-    return RowRoles(label.rename(label.name or "y"), np.full(len(label), TRAIN), groups, weight=weight)
+    if time is not None and np.ndim(time) != 1:
+        raise AmberError("time must have one date or number a row. To name a column of X, use time_column.")
+    check_consistent_length(X, label, groups, weight, time)
+    if time is not None:
+        time = pd.Series(time)
+        time = time.rename(time.name or "time")
+        time = read_times(time, settings, cells.is_filled(label), f"The time column {time.name!r}")
+    return RowRoles(label, split=np.full(len(label), TRAIN), group=groups, time=time, weight=weight)
+
+
+def _from_any_library(values: Any) -> Any:
+    """A polars or Arrow column or table as its pandas counterpart. Anything else is returned as it is."""
+    if frames.is_table(values):
+        return frames.as_pandas(values)
+    return frames.as_series(values) if frames.is_arrow_column(values) else values
+
+
+def _select(dataset: Dataset, settings: Selecting) -> tuple[Selection, str]:
+    """Train the rankers and eliminate. Returns the selection, and the name of the device that was used."""
+    # These load TensorFlow, which `transform` does without.
+    from amber_lib.models import backend
+    from amber_lib.selection.runner import SelectionRunner
+
+    with backend.on_device(settings.device):
+        runner = SelectionRunner(dataset, settings, Trust.of(settings.code_modules()))
+        rankers = [runner.train_ranker(repeat) for repeat in range(settings.repeats)]
+        return runner.select(rankers), backend.device_name()
+
+
+def _column_ranks(names: list[str], selection: Selection, metadata: DatasetMetadata) -> np.ndarray:
+    """The rank of each column, from 1. The columns of a feature share its rank, and excluded ones come last."""
+    ranked = [metadata.encoding.features[feature] for feature in selection.ranking["feature"]]
+    ranked += [[name] for name in names if name in metadata.excluded]
+    rank_of = {column: rank for rank, columns in enumerate(ranked, 1) for column in columns}
+    return np.array([rank_of[name] for name in names])

@@ -1,21 +1,30 @@
 """`AmberSelector` as scikit-learn's users know selectors."""
 
+import datetime
+import os
 import pickle
+import sys
 import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import sklearn
 from scipy import sparse
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from amber_lib import AmberError, AmberSelector
 from amber_lib.selection.runner import SelectionRunner
-from tests.support import churn_table, noise_table, simple_table
+from tests.support import amber, churn_table, noise_table, simple_table
 
 X = simple_table().drop(columns="y")
 Y = simple_table().y
@@ -159,6 +168,163 @@ def test_tolerance_trades_score_for_fewer_features():
     assert [AmberSelector(tolerance=tolerance).fit(X, y).n_features_ for tolerance in (0.01, 0.2)] == [2, 1]
 
 
+@pytest.fixture(scope="module")
+def fitted():
+    return AmberSelector(2, always_keep=["x5"]).set_output(transform="pandas").fit(X, Y)
+
+
+def test_with_count_gives_a_fitted_copy_without_an_elimination(fitted, monkeypatch):
+    before = pickle.dumps(fitted)
+    monkeypatch.delattr(SelectionRunner, "select")
+    three = pickle.loads(before).with_count(3)
+    assert three.n_features_to_select == clone(three).n_features_to_select == three.n_features_ == 3
+    assert list(three.transform(X).columns) == ["x0", "x1", "x5"]
+    assert set(three.features_.feature[three.features_.reason == "selected"]) == {"x0", "x1", "x5"}
+    assert three.ranking_.tolist() == fitted.ranking_.tolist()
+    pd.testing.assert_frame_equal(three.with_count(2).features_, fitted.features_)
+
+    half = fitted.with_count(0.5).set_output(transform="default")
+    assert half.support_.tolist() == three.support_.tolist()
+    half.ranking_[:], half.curve_["val_accuracy"] = 0, 0
+    assert pickle.dumps(fitted) == before
+    assert len(before) < X.to_numpy().nbytes / 2
+
+
+def test_with_count_refuses_what_is_no_count(fitted):
+    for count in ("auto", 0, 2.5):
+        with pytest.raises(AmberError, match="Give a count"):
+            fitted.with_count(count)
+    with pytest.warns(UserWarning, match="only 6, so all are kept"):
+        assert fitted.with_count(9).support_.all()
+    with pytest.raises(NotFittedError):
+        AmberSelector().with_count(1)
+
+
+def test_a_selector_pickled_by_release_0_3_still_transforms(fitted):
+    old = pickle.loads(pickle.dumps(fitted))
+    del old.time_column, old._selection  # all that it lacked
+    old = pickle.loads(pickle.dumps(old))
+    pd.testing.assert_frame_equal(old.transform(X), fitted.transform(X))
+    assert clone(old).time_column is None
+    with pytest.raises(AmberError, match="Fit it again"):
+        old.with_count(3)
+
+
+def test_fit_leaves_the_environment_and_the_import_path_alone(fitted):
+    """The fixture has loaded the backend, which sets its own variables once."""
+    before = dict(os.environ), list(sys.path)
+    clone(fitted).fit(X, Y)
+    assert (dict(os.environ), sys.path) == before
+
+
+MIXED = pl.DataFrame(
+    {
+        "plan": pl.Series(np.where(X.x0 > 0, "plus", "basic"), dtype=pl.Enum(["plus", "basic"])).scatter(0, None),
+        "noise": X.x2.to_numpy(),
+        "visits": pl.Series((X.x1 > 0).to_numpy(int)).scatter(1, None),
+        "town": ["north", "a name that is long", None, "south"] * 100,
+        "day": [datetime.date(2024, 1, 1 + i % 27) for i in range(400)],
+        "flag": [True, False, None, True, True] * 80,
+    }
+)
+MIXED_Y = pl.Series("label", np.where((X.x0 > 0) & (X.x1 > 0), "yes", "no"))
+LIBRARIES = {
+    "pandas": (MIXED.to_pandas(), MIXED_Y.to_pandas()),
+    "polars": (MIXED, MIXED_Y),
+    "lazy": (MIXED.lazy(), MIXED_Y.cast(pl.Categorical)),
+    "arrow": (MIXED.to_arrow(), pa.chunked_array([MIXED_Y.to_list()])),
+}
+
+
+@pytest.fixture(scope="module")
+def mixed_features():
+    return AmberSelector(2).fit(*LIBRARIES["pandas"]).features_
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_table_with_text_from_any_library(library, mixed_features):
+    x, y = LIBRARIES[library]
+    pipeline = make_pipeline(AmberSelector(2), OneHotEncoder(), LogisticRegression()).fit(x, y)
+    assert pipeline.score(x, MIXED_Y) > 0.99
+    selector = pipeline[0]
+    assert selector.feature_names_in_.tolist() == MIXED.columns
+    assert selector.get_feature_names_out().tolist() == ["plan", "visits"]
+    pd.testing.assert_frame_equal(selector.features_, mixed_features)
+
+    everything = selector.with_count(6)
+    assert pd.isna(everything.transform(x)).sum(0).tolist() == [1, 0, 1, 100, 0, 80]
+    as_pandas = everything.set_output(transform="pandas").transform(x)
+    assert (list(as_pandas.columns), as_pandas.plan.dtype.name, as_pandas.day.dtype.kind) == (
+        MIXED.columns,
+        "category",
+        "M",
+    )
+    as_polars = everything.set_output(transform="polars").transform(x)
+    assert as_polars["town"].to_list() == MIXED["town"].to_list()
+    if library != "pandas":
+        assert as_polars.schema == MIXED.schema
+        assert as_polars.equals(MIXED)
+    with pytest.raises(ValueError, match="same order"):
+        selector.transform(MIXED.select(reversed(MIXED.columns)))
+
+
+@pytest.mark.parametrize("container", ["pandas", "polars"])
+def test_the_next_step_can_pick_columns_by_name(container):
+    encoder = make_column_transformer((OneHotEncoder(sparse_output=False), ["plan", "visits"]))
+    pipeline = make_pipeline(AmberSelector(2), encoder, LogisticRegression()).set_output(transform=container)
+    assert pipeline.fit(MIXED, MIXED_Y).score(MIXED, MIXED_Y) > 0.99
+
+
+@pytest.mark.parametrize(("table", "column"), [(pl.from_pandas, pl.Series), (pa.table, pa.array)])
+def test_a_numeric_table_keeps_its_names_and_takes_its_librarys_columns(table, column):
+    x, groups, weight = X.add_prefix("sensor "), [f"g{i // 4}" for i in range(400)], [1, 2] * 200
+    expected = AmberSelector(2).fit(x, Y, groups, weight)
+    selector = AmberSelector(2).fit(table(x), column(Y.tolist()), column(groups), column(weight))
+    assert selector.get_feature_names_out().tolist() == ["sensor x0", "sensor x1"]
+    pd.testing.assert_frame_equal(selector.features_, expected.features_)
+    np.testing.assert_array_equal(selector.transform(table(x)), expected.transform(x), strict=True)
+
+
+DAYS = pd.Series(pd.Timestamp("2024-01-01") + pd.to_timedelta(np.random.default_rng(0).permutation(400), "D"))
+
+
+def test_validation_in_time_order_shows_that_the_latest_rows_differ():
+    y = (X.x0 > 0) ^ (DAYS.rank() > 340)
+    by_column = AmberSelector(1, time_column="day").fit(X.assign(day=DAYS.dt.strftime("%Y-%m-%d")), y)
+    assert by_column.excluded_ == {"day": "the time column"}
+    assert not by_column.with_count(1.0).support_[-1]
+    assert by_column.curve_.val_accuracy[0] < 0.2 < 0.7 < AmberSelector(1).fit(X, y).curve_.val_accuracy[0]
+    for other in (
+        AmberSelector(1).fit(X, y, time=pl.from_pandas(DAYS)),
+        AmberSelector(1, time_column=-1).fit(sparse.csr_array(X.assign(day=DAYS.rank()).to_numpy()), y),
+    ):
+        pd.testing.assert_frame_equal(other.features_, by_column.features_)
+
+
+@pytest.mark.slow
+def test_time_order_gives_the_commands_ranking():
+    X.assign(day=DAYS, y=Y).to_parquet("t.parquet")
+    amber("run t.parquet --target y --time-column day --keep 2 --counts 2 --out run")
+    training = DAYS.rank() <= 320
+    selector = AmberSelector(2, time_column="day").fit(X.assign(day=DAYS)[training], Y[training])
+    columns = ["feature", "relevance", "val_log_loss"]
+    pd.testing.assert_frame_equal(selector.features_[columns], pd.read_parquet("run/ranking/ranking.parquet")[columns])
+
+
+@pytest.mark.parametrize(
+    ("time_column", "time", "message"),
+    [
+        ("x2", DAYS, "not both"),
+        (None, "x2", "use time_column"),
+        (None, DAYS.mask(Y == 1), "missing values or text"),
+        (None, DAYS[:5], "inconsistent numbers of samples"),
+    ],
+)
+def test_bad_times(time_column, time, message):
+    with pytest.raises(ValueError, match=message):
+        AmberSelector(time_column=time_column).fit(X, Y, time=time)
+
+
 def test_more_features_than_there_are():
     with pytest.warns(UserWarning, match="only 6, so all are kept"):
         assert AmberSelector(50).fit(X, Y).support_.all()
@@ -173,6 +339,8 @@ def test_more_features_than_there_are():
         ({"method": "ember"}, "Did you mean 'amber'"),
         ({"random_state": -1}, "random_state"),
         ({"ignore": ["x11"]}, "Did you mean 'x1'"),
+        ({"time_column": "x11"}, r"no column 'x11' \(the time column\)"),
+        ({"time_column": 1, "always_keep": [1]}, "because it is the time column"),
         ({"ignore": [6]}, "none at position 6"),
         ({"ignore": ["x1"], "always_keep": ["x1"]}, "because it is ignored"),
         ({"n_features_to_select": 1, "always_keep": ["x1", "x2"]}, "2 are always kept"),

@@ -2,19 +2,20 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from amber_lib.data.columns.roles import role_columns, row_roles
+from amber_lib.data.columns.roles import excluded_columns, role_columns, row_roles
 from amber_lib.data.columns.table import Names, parse_table
 from amber_lib.data.dataset import Dataset
-from amber_lib.data.prepare import left_out, prepare
+from amber_lib.data.prepare import prepare
 from amber_lib.data.readers import arrays
 from amber_lib.data.readers.files import read_table
 from amber_lib.data.readers.spill import Frame
 from amber_lib.data.rows import Rows
-from amber_lib.data.splits.stable import stable_sides
+from amber_lib.data.splits.stable import stable_split
 from amber_lib.errors import AmberError
 from amber_lib.progress import Progress, no_progress
 from amber_lib.settings import Reading, Settings
@@ -57,13 +58,13 @@ def load_dataset(data: str, settings: Settings, progress: Progress = no_progress
     progress(0.3)
 
     column_of_role = role_columns(names, settings)
-    excluded = left_out(names, settings, column_of_role)
+    excluded = excluded_columns(names, settings, column_of_role)
     roles = row_roles(frame, column_of_role, settings)
     table = parse_table(frame[[name for name in names if name not in excluded]], settings)
     plan, split_key = settings.plan, None
-    if plan and roles.side is None and roles.time is None:
-        split, split_key = stable_sides(frame, table, column_of_role.get("group column"), plan.split_key)
-        roles = replace(roles, side=split)
+    if plan and roles.split is None and roles.time is None:
+        split, split_key = stable_split(frame, table, column_of_role.get("group column"), plan.split_key)
+        roles = replace(roles, split=split)
     served = frame[_served_columns(names, settings)]
     del frame  # frees the cells, which are larger than the parsed table
     dataset, test = prepare(table, roles, settings, excluded)
@@ -91,7 +92,7 @@ def _with_labels(frame: Frame, path: str) -> Frame:
     return frame.assign(**{path: labels[labels.columns[0]]})
 
 
-def _completed_settings(settings: Settings, hints: dict, names: list[str]) -> Settings:
+def _completed_settings(settings: Settings, hints: dict[str, Any], names: list[str]) -> Settings:
     """The settings, with the file's `hints` (such as an array's shape) wherever the user gave no value."""
     with_a_role = role_columns(names, settings).values()
     ignore = settings.ignore + [name for name in hints.get("ignore", []) if name not in with_a_role]
@@ -99,7 +100,7 @@ def _completed_settings(settings: Settings, hints: dict, names: list[str]) -> Se
     completed = settings.model_copy(update=hints | given | {"ignore": ignore})
 
     # An array's shape does not hold if there are further feature columns beside it.
-    n_feature_columns = len(names) - len(left_out(names, completed, role_columns(names, completed)))
+    n_feature_columns = len(names) - len(excluded_columns(names, completed, role_columns(names, completed)))
     shape_fits = not completed.input_shape or math.prod(completed.input_shape) == n_feature_columns
     if not shape_fits and completed.group_axis is None:
         return completed.model_copy(update={"input_shape": settings.input_shape})

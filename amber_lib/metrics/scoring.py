@@ -1,15 +1,35 @@
-"""A model's scores on held-out rows, and how sure they are."""
+"""A model's scores on held-out rows, with their confidence intervals. `outputs` have shape (rows, n_outputs)."""
+
+from typing import Protocol
 
 import numpy as np
 from scipy import stats
 
-from amber_lib.data.rows import Rows
 from amber_lib.metrics.task import Classification, Task, roc_auc
 
-RESAMPLES, RESAMPLED_ROWS = 400, 50_000
+RESAMPLES = 400
+# A larger test set is bootstrapped in part: about so many rows, but enough for the rarest class and enough groups.
+RESAMPLED_ROWS, RESAMPLED_RAREST_ROWS, RESAMPLED_GROUPS = 50_000, 200, 1000
 
 
-def all_scores(task: Task, outputs: np.ndarray, rows: Rows) -> dict[str, float]:
+class ScoredRows(Protocol):
+    """What scoring needs to know of the rows. Each array has shape (rows,)."""
+
+    @property
+    def y(self) -> np.ndarray:
+        """Class numbers, or the standardised target."""
+
+    @property
+    def weight(self) -> np.ndarray:
+        """Sample weights."""
+
+    @property
+    def group(self) -> np.ndarray:
+        """Group numbers."""
+
+
+def all_scores(task: Task, outputs: np.ndarray, rows: ScoredRows) -> dict[str, float]:
+    """Every score of the task, by name. With more than two classes, ROC AUC is the mean of each against the rest."""
     scores = task.scores(outputs, rows.y, rows.weight) | task.loss_scores(task.row_losses(outputs, rows.y), rows.weight)
     if isinstance(task, Classification) and task.n_outputs > 2 and len(present := np.unique(rows.y)) > 1:
         probabilities = task.probabilities(outputs)
@@ -19,36 +39,30 @@ def all_scores(task: Task, outputs: np.ndarray, rows: Rows) -> dict[str, float]:
     return {name: float(value) for name, value in scores.items()}
 
 
-def intervals(task: Task, outputs: np.ndarray, rows: Rows, rng: np.random.Generator) -> dict[str, list[float]]:
-    """95% intervals from a Bayesian bootstrap of whole units, since the rows of one unit are not independent."""
-    group = np.unique(rows.group, return_inverse=True)[1]
-    n_units = int(group.max()) + 1
-    # A random part of many units varies more than the whole, by the root of their ratio.
-    rarest = np.bincount(rows.y)[np.unique(rows.y)].min() if isinstance(task, Classification) else len(rows)
-    some = rng.permutation(n_units)[group] < max(n_units * RESAMPLED_ROWS / len(rows), n_units * 200 / rarest, 1000)
-    y, weight, group, part = (
-        rows.y[some],
-        rows.weight[some],
-        np.unique(group[some], return_inverse=True)[1],
-        outputs[some],
-    )
-    draws = [task.scores(part, y, weight * rng.exponential(size=group.max() + 1)[group]) for _ in range(RESAMPLES)]
-    whole, centre = task.scores(outputs, rows.y, rows.weight), task.scores(part, y, weight)
+def intervals(task: Task, outputs: np.ndarray, rows: ScoredRows, rng: np.random.Generator) -> dict[str, list[float]]:
+    """The 95% interval, as `[low, high]`, of each of `task.scores`.
+
+    This is a Bayesian bootstrap of whole groups, since the rows of one group are not independent: each resample
+    multiplies a group's weights by an exponential random number.
+    """
+    resampled, resampled_share = _rows_to_resample(task, rows, rng)
+    part, y, weight = outputs[resampled], rows.y[resampled], rows.weight[resampled]
+    groups, group = np.unique(rows.group[resampled], return_inverse=True)
+    draws = [task.scores(part, y, weight * rng.exponential(size=len(groups))[group]) for _ in range(RESAMPLES)]
+
+    of_all, of_part = task.scores(outputs, rows.y, rows.weight), task.scores(part, y, weight)
     bounds = {}
-    for name in centre:
-        around = np.quantile([draw[name] for draw in draws], [0.025, 0.975]) - centre[name]
-        bounds[name] = (whole[name] + around * np.sqrt((group.max() + 1) / n_units)).tolist()
+    for name in of_part:
+        offsets = np.quantile([draw[name] for draw in draws], [0.025, 0.975]) - of_part[name]
+        # A score of all the groups varies less than that of a part, by the root of the part's share.
+        bounds[name] = (of_all[name] + offsets * np.sqrt(resampled_share)).tolist()
     if "accuracy" in bounds:
-        # A bootstrap is too sure of itself when it sees few errors. Wilson's interval is not.
-        right = round(float(task.scores(outputs, rows.y, rows.weight)["accuracy"]) * len(rows))
-        wilson = stats.binomtest(right, len(rows)).proportion_ci(method="wilson")
-        low, high = bounds["accuracy"]
-        bounds["accuracy"] = [min(low, float(wilson.low)), max(high, float(wilson.high))]
+        bounds["accuracy"] = _widened_to_wilson(bounds["accuracy"], float(of_all["accuracy"]), len(rows.y))
     return bounds
 
 
 def constant_outputs(task: Task, train_y: np.ndarray, train_weight: np.ndarray, n_rows: int) -> np.ndarray:
-    """The outputs of a model that knows no feature."""
+    """The outputs, shape (n_rows, n_outputs), of a model without features: the log class shares, or the mean."""
     if isinstance(task, Classification):
         shares = np.bincount(train_y, train_weight, task.n_outputs) / train_weight.sum()
         return np.tile(np.log(np.maximum(shares, 1e-9)), (n_rows, 1))
@@ -56,11 +70,30 @@ def constant_outputs(task: Task, train_y: np.ndarray, train_weight: np.ndarray, 
 
 
 def skill_name(bounds: dict[str, list[float]]) -> str:
-    """Of the scores that have an interval, the best one that sees a rare class."""
+    """The score by which to judge a model: the first of ROC AUC, balanced accuracy and R² that has an interval.
+
+    Plain accuracy is passed over, since it does not notice a rare class.
+    """
     return next(name for name in ("roc_auc", "balanced_accuracy", "r2") if name in bounds)
 
 
 def at_chance(bounds: dict[str, list[float]], constant: dict[str, float]) -> bool:
-    """Whether the model fails to beat a constant answer."""
+    """Whether the interval of the score `skill_name` reaches down to that score of a constant answer."""
     name = skill_name(bounds)
     return bool(bounds[name][0] <= constant[name] + 1e-9)
+
+
+def _rows_to_resample(task: Task, rows: ScoredRows, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+    """A mask of the rows of some random groups, or of all if there are few, and their share of the groups."""
+    groups, group = np.unique(rows.group, return_inverse=True)
+    n_groups, n_rows = len(groups), len(rows.y)
+    rarest_rows = np.unique(rows.y, return_counts=True)[1].min() if isinstance(task, Classification) else n_rows
+    wanted = max(n_groups * RESAMPLED_ROWS / n_rows, n_groups * RESAMPLED_RAREST_ROWS / rarest_rows, RESAMPLED_GROUPS)
+    is_chosen = rng.permutation(n_groups) < wanted
+    return is_chosen[group], is_chosen.sum() / n_groups
+
+
+def _widened_to_wilson(interval: list[float], accuracy: float, n_rows: int) -> list[float]:
+    """The interval, widened to cover Wilson's. A bootstrap alone is too narrow when it sees few errors."""
+    wilson = stats.binomtest(round(accuracy * n_rows), n_rows).proportion_ci(method="wilson")
+    return [min(interval[0], float(wilson.low)), max(interval[1], float(wilson.high))]

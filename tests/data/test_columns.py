@@ -79,7 +79,7 @@ def test_date_spellings(form):
     np.testing.assert_array_equal(seconds, [*(day.timestamp() for day in days), NAN])
 
 
-def test_an_open_spelling_is_refused_unless_a_setting_or_another_column_decides():
+def test_an_ambiguous_spelling_is_refused_unless_a_setting_or_another_column_decides():
     with pytest.raises(AmberError, match=r"'a' .* '1,234'.*--decimal"):
         parsed("1,234", "987")
     with pytest.raises(AmberError, match=r"'01/02/2024'.*--date-order"):
@@ -123,10 +123,10 @@ def test_constant_and_empty_columns_rank_last_with_finite_scores():
     assert np.isfinite(features.select_dtypes("number")).all().all()
 
 
-@pytest.mark.parametrize("gap", [NAN, np.inf, "?"])
-def test_a_gap_that_predicts_the_target_counts(gap):
+@pytest.mark.parametrize("missing", [NAN, np.inf, "?"])
+def test_a_missing_value_that_predicts_the_target_counts(missing):
     x, y = noise_table(), RNG.random(400) < 0.4
-    assert best(x.assign(x4=x.x4.astype(object).mask(y & (RNG.random(400) < 0.8), gap)), y) == ["x4"]
+    assert best(x.assign(x4=x.x4.astype(object).mask(y & (RNG.random(400) < 0.8), missing)), y) == ["x4"]
 
 
 @pytest.mark.parametrize(
@@ -214,6 +214,15 @@ def test_labels_keep_the_users_spelling(labels, classes):
 def test_rows_without_a_label_are_left_out_and_counted():
     dataset, test = ingested(noise_table().assign(y=["a", "b", "a", "b", "a", "b", "?", None] * 50))
     assert len(dataset.train) + len(dataset.validation) + len(test) == 300
+    assert dataset.metadata.notes == ["Rows without a label, left out: 100."]
+
+
+@pytest.mark.parametrize("labels", [["a", "b", "a", None], [0.5, 1.5, 7.25, None]])
+def test_a_weight_column_does_not_hide_the_rows_without_a_label(labels):
+    """Of every eight rows, two have no label (one of them no weight either), and one more has a weight of zero."""
+    frame = noise_table().assign(y=labels * 100, w=[1, 2, 0, 1, 1, 1, 1, None] * 50)
+    dataset, test = ingested(frame, weight_column="w")
+    assert len(dataset.train) + len(dataset.validation) + len(test) == 250
     assert dataset.metadata.notes == ["Rows without a label, left out: 100."]
 
 

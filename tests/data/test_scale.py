@@ -15,23 +15,23 @@ from scipy import sparse
 
 from amber_lib import AmberError, AmberSelector
 from amber_lib.artifacts import row_files
-from amber_lib.data.columns.table import Column, Table
+from amber_lib.data.columns.column import Column
+from amber_lib.data.columns.table import Table
 from amber_lib.data.encoding import fit_encoding
-from amber_lib.data.readers import frames, limits, spill
+from amber_lib.data.readers import limits, spill
 from amber_lib.data.rows import Rows
 from amber_lib.metrics import scoring
 from amber_lib.metrics.task import Classification
 from amber_lib.models import batches
 from amber_lib.selection import runner as selection
 from amber_lib.settings import Plan, SplitKey
+from amber_lib.settings.memory import MEMORY
 from tests.support import amber, churn_table, ingested, noise_table, summary
 
 
 def shrink_memory(patch):
     for module, name, value in (
-        (frames, "MAX_BATCH_ROWS", 2000),
-        (spill, "MEMORY_CELLS", 1000),
-        (spill, "BLOCK_CELLS", 3000),
+        (MEMORY, "cells", 24_000),
         (row_files, "BLOCK_CELLS", 3000),
         (row_files, "GROUP_CELLS", 1),
         (row_files, "MEMORY_CELLS", 1000),
@@ -50,16 +50,16 @@ def test_a_table_on_disk_gives_the_dataset_of_one_in_memory(kind, monkeypatch):
     frame.to_csv(name, index=False, sep=";", decimal=",") if kind == "csv" else frame.to_parquet(name)
     plan = {"plan": Plan(store="s", revision="", key="", split_key=SplitKey(seed=0))} if kind == "reselection" else {}
 
-    def sides():
+    def splits():
         dataset, test = ingested(name, "churn", **plan)
         inputs = np.arange(len(dataset.metadata.encoding.inputs))
         arrays = [part for rows in (dataset.train, dataset.validation, test) for part in (rows.x(inputs), rows.y)]
         return dataset.metadata, arrays
 
-    metadata, expected = sides()
+    metadata, expected = splits()
     shrink_memory(monkeypatch)
     monkeypatch.setattr(spill.SpilledMatrix, "__init__", counted(spill.SpilledMatrix.__init__, calls := []))
-    spilled, arrays = sides()
+    spilled, arrays = splits()
     assert calls
     assert (spilled.excluded, spilled.encoding.kinds) == (metadata.excluded, metadata.encoding.kinds)
     for ours, theirs in zip(arrays, expected, strict=True):
@@ -77,7 +77,7 @@ def test_a_spilled_matrix_gives_what_an_array_does(rows, columns):
     for j in range(3):
         matrix[:, j] = values[:, j]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(spill, "BLOCK_CELLS", 1)
+        patch.setattr(MEMORY, "cells", 1)
         np.testing.assert_array_equal(matrix.take(np.array(rows), np.array(columns)), values[np.ix_(rows, columns)])
 
 

@@ -1,4 +1,4 @@
-"""Which rows go to which side."""
+"""Which rows go to which split."""
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,17 @@ from amber_lib.data.splits.splitter import Splitter
 from tests.support import ingested, noise_table, simple_table
 
 
-def sides(frame, **settings):
-    """The original row numbers on each side, carried through the step as sample weights."""
+def splits(frame, **settings):
+    """The original row numbers in each split, carried through the step as sample weights."""
     dataset, test = ingested(frame.assign(w=np.arange(len(frame)) + 1.0), weight_column="w", **settings)
     return [frame.iloc[rows.weight.astype(int) - 1] for rows in (dataset.train, dataset.validation, test)], dataset
 
 
 @given(st.integers(0, 10_000), st.lists(st.integers(1, 60), min_size=1, max_size=5), st.integers(1, 4))
-def test_units_stay_whole_and_every_class_is_trained_on(seed, sizes, unit_size):
+def test_groups_stay_whole_and_every_class_is_trained_on(seed, sizes, group_size):
     rng = np.random.default_rng(seed)
     y = rng.permutation(np.repeat(np.arange(len(sizes) + 1), [40, *sizes]))
-    splitter = Splitter(y, True, np.arange(len(y)) // unit_size, None)
+    splitter = Splitter(y, True, np.arange(len(y)) // group_size, None)
     folds = [held for _, held in splitter.folds(rng)]
     assert np.sum(folds, axis=0).max() == 1
     for held in [splitter.hold_out(0.2, rng), *folds]:
@@ -31,13 +31,13 @@ def test_units_stay_whole_and_every_class_is_trained_on(seed, sizes, unit_size):
 
 
 def test_default_split_is_stratified():
-    (train, validation, test), _ = sides(noise_table(1000).assign(y=(np.arange(1000) < 50).astype(int)))
+    (train, validation, test), _ = splits(noise_table(1000).assign(y=(np.arange(1000) < 50).astype(int)))
     assert [len(train), len(validation), len(test)] == [680, 120, 200]
     assert [train.y.sum(), validation.y.sum(), test.y.sum()] == [34, 6, 10]
 
 
-def test_a_group_stays_on_one_side():
-    parts, dataset = sides(simple_table().assign(mouse=[f"m{i % 40}" for i in range(400)]), group_column="mouse")
+def test_a_group_stays_in_one_split():
+    parts, dataset = splits(simple_table().assign(mouse=[f"m{i % 40}" for i in range(400)]), group_column="mouse")
     assert sum(part.mouse.nunique() for part in parts) == 40
     assert len(parts[2]) == 80
     assert "mouse" not in dataset.metadata.encoding.features
@@ -45,7 +45,7 @@ def test_a_group_stays_on_one_side():
 
 def test_the_latest_rows_are_tested_on():
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.random.default_rng(0).permutation(400) // 4, "D")
-    (train, validation, test), dataset = sides(simple_table().assign(day=days), time_column="day")
+    (train, validation, test), dataset = splits(simple_table().assign(day=days), time_column="day")
     assert train.day.max() < validation.day.min() <= validation.day.max() < test.day.min()
     assert len(test) == 80
     rows = dataset.train + dataset.validation
@@ -57,12 +57,12 @@ def test_the_latest_rows_are_tested_on():
 def test_a_given_split_is_obeyed_and_its_overlap_reported():
     frame = simple_table().assign(part=["Train "] * 250 + ["val"] * 50 + ["TEST"] * 100)
     frame.iloc[-3:, :7] = frame.iloc[:3, :7].to_numpy()
-    parts, dataset = sides(frame, split_column="part")
+    parts, dataset = splits(frame, split_column="part")
     assert [set(part.part) for part in parts] == [{"Train "}, {"val"}, {"TEST"}]
     assert "repeat a training row or share its group: 3" in dataset.metadata.notes[0]
 
 
-def test_repeated_rows_stay_on_one_side():
+def test_repeated_rows_stay_in_one_split():
     dataset, test = ingested(pd.concat([simple_table(100)] * 3))
     values = [set(rows.x(np.array([0]))[:, 0]) for rows in (dataset.train, dataset.validation, test)]
     assert sum(map(len, values)) == 100
@@ -83,7 +83,7 @@ def test_rows_that_repeat_by_chance_are_split_as_usual():
         (np.arange(400) % 2, "group_column", "fewer than 3 groups"),
         (["train", "holdout"] * 200, "split_column", "holds 'holdout'"),
         ("train", "split_column", "no labelled test row"),
-        (["soon", "later"] * 200, "time_column", "gaps or text"),
+        (["soon", "later"] * 200, "time_column", "missing values or text"),
         (5, "time_column", "too few different times"),
     ],
 )

@@ -1,43 +1,43 @@
-"""The split in which a row keeps its side from week to week."""
+"""The split in which a row keeps its split from week to week."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from amber_lib.data.columns.roles import TEST
 from amber_lib.data.columns.table import OPEN, parse_table
-from amber_lib.data.prepare import TEST
-from amber_lib.data.splits.stable import stable_sides
+from amber_lib.data.splits.stable import stable_split
 from amber_lib.settings import SplitKey
 from tests.support import churn_table, noise_table
 
 
-def sides(frame, key=None, group=None):
-    side, key = stable_sides(frame, parse_table(frame, OPEN), group, key or SplitKey(seed=0))
-    return pd.Series(side == TEST, frame.index), key
+def held_out(frame, key=None, group=None):
+    split, key = stable_split(frame, parse_table(frame, OPEN), group, key or SplitKey(seed=0))
+    return pd.Series(split == TEST, frame.index), key
 
 
 @pytest.mark.parametrize(
     ("dropped", "group", "hashed"), [([], None, "customer"), (["customer"], None, "tenure"), ([], "visits", "visits")]
 )
-def test_a_row_keeps_its_side_as_the_table_grows(dropped, group, hashed):
+def test_a_row_keeps_its_split_as_the_table_grows(dropped, group, hashed):
     table = churn_table(3000).drop(columns=["churn", "split", *dropped])
     table.loc[2000:, "plan"] = "a new plan"
-    before, key = sides(table[:1000], group=group)
-    after, _ = sides(table.sample(frac=1, random_state=0).iloc[:, ::-1].assign(added=range(3000)), key, group)
+    before, key = held_out(table[:1000], group=group)
+    after, _ = held_out(table.sample(frac=1, random_state=0).iloc[:, ::-1].assign(added=range(3000)), key, group)
     assert key.columns[0] == hashed
     assert after[before.index].equals(before)
     assert group or after.mean() == pytest.approx(0.2, abs=0.03)
-    assert not sides(table[:1000], key.model_copy(update={"seed": 1}), group)[0].equals(before)
+    assert not held_out(table[:1000], key.model_copy(update={"seed": 1}), group)[0].equals(before)
 
 
-def test_rows_alike_by_chance_are_spread_and_keep_their_sides():
+def test_rows_alike_by_chance_are_spread_and_keep_their_splits():
     table = (noise_table(2000, 2) > 0).astype(int)
-    before, after = sides(table[:1000])[0], sides(table)[0]
+    before, after = held_out(table[:1000])[0], held_out(table)[0]
     assert after[:1000].equals(before)
     assert after.groupby([table.x0, table.x1]).mean().between(0.13, 0.27).all()
 
 
 def test_the_hash_never_changes():
     """Stores depend on it: with another hash, a selection in service would have seen the held-out rows."""
-    held = sides(pd.DataFrame({"a": np.arange(20) / 4, "b": list("xyzw") * 5}))[0]
+    held = held_out(pd.DataFrame({"a": np.arange(20) / 4, "b": list("xyzw") * 5}))[0]
     assert np.flatnonzero(held).tolist() == [5, 7, 8]

@@ -9,6 +9,7 @@ from sklearn import metrics
 
 from amber_lib.data.rows import Rows
 from amber_lib.metrics.scoring import all_scores, intervals
+from amber_lib.metrics.standard_error import mean_and_error
 from amber_lib.metrics.task import Classification, Regression
 from amber_lib.selection.count import automatic_count, wanted_count
 from amber_lib.selection.curve import Curve
@@ -43,6 +44,20 @@ def test_regression_scores_match_scikit_learn_in_the_users_units(seed):
         "rmse": metrics.root_mean_squared_error(7 * y, 7 * guess, sample_weight=weight),
     }
     assert all_scores(Regression(7.0), guess[:, None], rows_of(y, weight)) == pytest.approx(expected)
+
+
+def test_standard_error_of_independent_rows_is_the_textbook_one():
+    values = np.random.default_rng(0).normal(size=50)
+    assert mean_and_error(values, np.full(50, 3.0)) == pytest.approx((values.mean(), values.std() / np.sqrt(50)))
+
+
+def test_repeating_each_row_within_its_group_does_not_shrink_the_standard_error():
+    values, weight = np.random.default_rng(0).uniform(1, 2, (2, 50))
+    repeated = np.tile(values, 4), np.tile(weight, 4)
+    mean, error = mean_and_error(values, weight)
+    assert mean == pytest.approx(np.average(values, weights=weight))
+    assert mean_and_error(*repeated, np.tile(np.arange(50) * 7, 4)) == pytest.approx((mean, error))
+    assert mean_and_error(*repeated) == pytest.approx((mean, error / 2))
 
 
 def accuracy_interval(right, group=None):

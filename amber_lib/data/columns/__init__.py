@@ -1,1 +1,1 @@
-"""From cells to typed columns, with their roles and their screening."""
+"""From cells to typed columns, and from columns to the target, the row roles and the features."""

@@ -1,4 +1,7 @@
-"""Numbers, dates and gaps, as people write them. Each function takes the distinct texts of one column."""
+"""Numbers, dates and missing values, as people write them.
+
+Most functions take the distinct texts of one column as a Series, and keep its index.
+"""
 
 import re
 
@@ -7,18 +10,24 @@ import pandas as pd
 
 from amber_lib.errors import AmberError
 
-GAPS = ("", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "NaT", "\\N")
-# Among numbers or dates these are gaps too. Among categories, `none` may be a real answer.
-SOFT_GAPS = "[-\u2013\u2014.]+|" + r"none|null|missing|unknown|n\.?/?[ad]\.?|#[a-z/0]+[!?]?|[+-]?inf(inity)?"
-UNITS = "[$€£¥%\\s\u00a0\u202f'\u2019]"
+MISSING = ("", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "NaT", "\\N")
+# Among numbers or dates these are missing values too. Among categories, `none` may be a real answer.
+MISSING_AMONG_NUMBERS = (
+    "[-\u2013\u2014.]+|" + r"none|null|missing|unknown|n\.?/?[ad]\.?|#[a-z/0]+[!?]?|[+-]?inf(inity)?"
+)
+# Currency and percent signs, and the spaces and apostrophes that separate thousands.
+DECORATION = "[$€£¥%\\s\u00a0\u202f'\u2019]"
+# The pattern of a number, by its decimal mark. The other mark may separate thousands.
 NUMBER = {
     "point": r"[+-]?(([1-9]\d{0,2}(,\d{2,3})*,\d{3}|\d+)(\.\d*)?|\.\d+)(e[+-]?\d+)?",
     "comma": r"[+-]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)(e[+-]?\d+)?",
 }
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 TIME_OF_DAY = r"\d\d?:[0-5]\d(:[0-5]\d(\.\d+)?)?"
-CLOCK = r"(,?[ t]+\d\d?:\d\d.*)?"
+CLOCK = r"(,?[ t]+\d\d?:\d\d.*)?"  # an optional time after a date
+# Such as 01/02/2024, in which the day or the month may be first.
 NUMERIC_DATE = r"(\d\d?)([-/.])(\d\d?)[-/.](\d\d|\d{4})" + CLOCK
+# Dates with the year first, or with the month as a word.
 OTHER_DATE = (
     rf"\d{{4}}-(0\d|1[0-2])|\d{{4}}[-/.]\d\d?[-/.]\d\d?{CLOCK}|([a-z]+,? )?"
     rf"(\d\d?(st|nd|rd|th|\.)?[- ]{MONTH}|{MONTH} \d\d?(st|nd|rd|th)?)[-, ]+(\d\d|\d{{4}}){CLOCK}|{MONTH}[- ]\d{{4}}"
@@ -26,7 +35,7 @@ OTHER_DATE = (
 
 
 def distinct_texts(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
-    """Trimmed texts, and the position of each row's text. A gap's text is empty."""
+    """`codes` and `texts`, such that `texts[codes]` is each row's cell as trimmed text. A missing value is empty."""
     try:
         codes, distinct = pd.factorize(column, use_na_sentinel=False)
     except (TypeError, NotImplementedError) as error:
@@ -34,7 +43,13 @@ def distinct_texts(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
     if not isinstance(distinct.dtype, pd.StringDtype):
         distinct = pd.Index([cell_text(value) for value in distinct], dtype="str")
     texts = pd.Series(distinct, dtype="str").fillna("").str.strip()
-    return codes, texts.mask(texts.isin(GAPS), "")
+    return codes, texts.mask(texts.isin(MISSING), "")
+
+
+def is_filled(column: pd.Series) -> np.ndarray:
+    """A mask of the rows whose cell is not a missing value."""
+    codes, texts = distinct_texts(column)
+    return (texts != "").to_numpy()[codes]
 
 
 def check_not_complex(column: pd.Series) -> None:
@@ -44,63 +59,83 @@ def check_not_complex(column: pd.Series) -> None:
 
 
 def cell_text(value: object) -> str:
+    """A cell as text. 3.0 becomes "3", so that a whole number is one level whatever its type."""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return "" if value is None else str(value)
 
 
-def filled(texts: pd.Series) -> pd.Series:
-    """The texts that could be a number or a date, in lower case."""
+def without_missing(texts: pd.Series) -> pd.Series:
+    """The texts in lower case, less those that stand for a missing number or date."""
     texts = texts.str.lower()
-    return texts[(texts != "") & ~texts.str.fullmatch(SOFT_GAPS)]
+    return texts[(texts != "") & ~texts.str.fullmatch(MISSING_AMONG_NUMBERS)]
 
 
 def bare_numbers(texts: pd.Series) -> pd.Series:
-    """Without currency signs, a shared unit, or spaces between digits. `(5)` is -5, `true` 1 and `1:30` 5400."""
+    """Lower-case texts without currency signs, a shared unit, or spaces between digits.
+
+    `(5)` and `5-` become -5, and `true` becomes 1. If all are times of day, `1:30` becomes 5400 seconds.
+    """
     texts = texts.replace({"true": "1", "false": "0"}).str.replace("\u2212", "-")
     if len(texts) and texts.str.fullmatch(TIME_OF_DAY).all():
-        return pd.to_timedelta(texts.str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True)).dt.total_seconds().astype("str")
-    if len(texts) and (unit := re.fullmatch(r"[-+\d.,]*\d( ?[a-z°µ][a-z°µ/²³]{0,6})", texts.iloc[0])):
-        texts = texts.str.removesuffix(unit[1]) if texts.str.endswith(unit[1]).all() else texts
-    texts = texts.str.replace(UNITS, "", regex=True)
+        with_seconds = texts.str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True)
+        return pd.to_timedelta(with_seconds).dt.total_seconds().astype("str")
+    texts = _without_shared_unit(texts).str.replace(DECORATION, "", regex=True)
     return texts.str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
 
 
-def number_fits(bare: pd.Series) -> dict[str, pd.Series]:
-    """For each decimal mark, the texts that are a number with it."""
+def _without_shared_unit(texts: pd.Series) -> pd.Series:
+    """Remove a unit such as `kg`, if every text ends in it."""
+    if texts.empty:
+        return texts
+    unit = re.fullmatch(r"[-+\d.,]*\d( ?[a-z°µ][a-z°µ/²³]{0,6})", texts.iloc[0])
+    if unit and texts.str.endswith(unit[1]).all():
+        return texts.str.removesuffix(unit[1])
+    return texts
+
+
+def matches_by_decimal_mark(bare: pd.Series) -> dict[str, pd.Series]:
+    """For "point" and for "comma", a mask of the `bare_numbers` that are a number with that decimal mark."""
     return {mark: bare.str.fullmatch(pattern) for mark, pattern in NUMBER.items()}
 
 
 def to_numbers(bare: pd.Series, mark: str) -> pd.Series:
+    """The floats of those `bare_numbers` that are a number with this decimal mark. The others are dropped."""
     bare = bare[bare.str.fullmatch(NUMBER[mark])]
     plain = bare.str.replace(",", "") if mark == "point" else bare.str.replace(".", "").str.replace(",", ".")
     return plain.astype(float)
 
 
 def is_date(texts: pd.Series) -> pd.Series:
+    """A mask of the lower-case texts that look like a date, with or without a time."""
     return texts.str.fullmatch(f"{NUMERIC_DATE}|{OTHER_DATE}")
 
 
 def date_orders(texts: pd.Series) -> set[str]:
-    """The orders of day and month that the texts allow. Empty if they hold both; dots mean day first."""
-    found = [match for text in texts if (match := re.fullmatch(NUMERIC_DATE, text))]
+    """Those of "dmy" and "mdy" that all the texts allow. If both fit, dots as in 01.02.2024 mean day first."""
+    dates = [match for text in texts if (match := re.fullmatch(NUMERIC_DATE, text))]
     orders = {"dmy", "mdy"}
-    if any(int(match[1]) > 12 for match in found):
+    if any(int(match[1]) > 12 for match in dates):
         orders.remove("mdy")
-    if any(int(match[3]) > 12 for match in found):
+    if any(int(match[3]) > 12 for match in dates):
         orders.remove("dmy")
-    return {"dmy"} if len(orders) == 2 and found and all(match[2] == "." for match in found) else orders
+    if len(orders) == 2 and dates and all(match[2] == "." for match in dates):
+        return {"dmy"}
+    return orders
 
 
 def to_seconds(texts: pd.Series, order: str) -> pd.Series:
-    """Seconds since 1970, in UTC."""
+    """Dates in text as seconds since 1970, or NaN for an impossible date. `order` is "dmy" or "mdy"."""
+
+    def parse(dates: pd.Series, *, dayfirst: bool) -> pd.Series:
+        times = pd.to_datetime(dates.str.upper(), format="mixed", dayfirst=dayfirst, errors="coerce", utc=True)
+        return seconds_since_1970(times)
+
+    # The two sorts are parsed apart, since `dayfirst` would swap the day and month of an ISO date too.
     numeric = texts.str.fullmatch(NUMERIC_DATE)
-    parts = ((texts[numeric], order == "dmy"), (texts[~numeric], False))  # pandas would swap an ISO date's day too
-    return pd.concat(
-        seconds(pd.to_datetime(part.str.upper(), format="mixed", dayfirst=dayfirst, errors="coerce", utc=True))
-        for part, dayfirst in parts
-    )
+    return pd.concat([parse(texts[numeric], dayfirst=order == "dmy"), parse(texts[~numeric], dayfirst=False)])
 
 
-def seconds(times: pd.Series) -> pd.Series:
+def seconds_since_1970(times: pd.Series) -> pd.Series:
+    """Timestamps as seconds since the start of 1970 in UTC. One without a time zone is taken to be in UTC."""
     return (pd.to_datetime(times, utc=True).dt.as_unit("us") - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds()

@@ -1,10 +1,10 @@
-"""One level under several spellings, such as yes, Y and true."""
+"""Recognises one level of a category under several spellings, such as yes, Y and true."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 TRUTH = dict.fromkeys(("yes", "y", "true", "t", "1"), True) | dict.fromkeys(("no", "n", "false", "f", "0"), False)
-NONE = "none"  # a level to AMBER, and a gap to `pandas.read_csv`
+NONE = "none"  # a level to AMBER, and a missing value to `pandas.read_csv`
 
 
 def truth(text: str) -> bool | None:
@@ -13,22 +13,33 @@ def truth(text: str) -> bool | None:
 
 
 def respellings(levels: Iterable[str], known: Sequence[str], *, as_numbers: bool = False) -> dict[str, str]:
-    """Maps those of `levels` that are another spelling of a `known` level to that level.
+    """Map each of `levels` that is another spelling of a `known` level to that level.
 
     With `as_numbers`, the levels arrived as numbers, so 2134 may stand for 02134.
     """
-    by_truth = {truth(level): level for level in known if truth(level) is not None}
-    if len(by_truth) < 2:  # the N of a compass and the F of a sex are no answers
-        by_truth = {}
-    by_number = {}
-    if as_numbers:
-        counts = Counter(map(_number, known))
-        by_number = {_number(level): level for level in known if counts[_number(level)] == 1}
-        by_number.pop(None, None)
+    by_truth = _known_by_truth(known)
+    by_number = _known_by_number(known) if as_numbers else {}
     if not by_truth and not by_number:
         return {}
-    found = {level: by_number.get(_number(level)) or by_truth.get(truth(level)) for level in set(levels) - set(known)}
-    return {level: spelling for level, spelling in found.items() if spelling is not None}
+    renamed = {}
+    for level in set(levels) - set(known):
+        if spelling := by_number.get(_number(level)) or by_truth.get(truth(level)):
+            renamed[level] = spelling
+    return renamed
+
+
+def _known_by_truth(known: Sequence[str]) -> dict[bool | None, str]:
+    """The levels that mean yes and no. Both must be there: the N of a compass or the F of a sex is no answer."""
+    by_truth = {truth(level): level for level in known if truth(level) is not None}
+    return by_truth if len(by_truth) == 2 else {}
+
+
+def _known_by_number(known: Sequence[str]) -> dict[float | None, str]:
+    """The levels that are numbers, by value. A value with several spellings, such as 7 and 07, is left out."""
+    counts = Counter(map(_number, known))
+    by_number = {_number(level): level for level in known if counts[_number(level)] == 1}
+    by_number.pop(None, None)
+    return by_number
 
 
 def _number(text: str) -> float | None:

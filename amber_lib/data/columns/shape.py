@@ -1,4 +1,4 @@
-"""Columns that fold into a tensor, in the file's order."""
+"""Columns that fold into a tensor, in the file's order, or that feed a finished model."""
 
 from math import prod
 
@@ -7,37 +7,50 @@ import numpy as np
 from amber_lib.data.columns.table import Table
 from amber_lib.errors import AmberError, quote_names
 from amber_lib.settings import Selecting
+from amber_lib.settings.values import is_model_file
 
 
-def check_columns(table: Table, names: list[str], found: dict[str, str], settings: Selecting) -> None:
-    """A tensor or a finished model has a place for each of the feature columns `names`, and none for a category."""
+def needs_one_input_per_column(settings: Selecting) -> bool:
+    """Whether an input shape or a finished model fixes the inputs, so that none can be added for levels or flags."""
+    final_model = getattr(settings, "final_model", None)
+    return bool(settings.input_shape) or settings.has_finished_ranker or is_model_file(final_model)
+
+
+def check_columns(table: Table, names: list[str], screened_out: dict[str, str], settings: Selecting) -> None:
+    """Refuse the feature columns `names` if one is a category, or if they do not fill the input shape exactly.
+
+    `screened_out` maps the columns that screening left out to the reason, since they may be the ones that are lacking.
+    """
     shape = settings.input_shape
     if shape and prod(shape) != len(names):
-        hint = f"These were left out: {quote_names([f'{name} ({why})' for name, why in found.items()], 4)}. " * bool(
-            found
-        )
+        hint = ""
+        if screened_out:
+            reasons = [f"{name} ({reason})" for name, reason in screened_out.items()]
+            hint = f"These were left out: {quote_names(reasons, 4)}. "
         raise AmberError(
             f"The input shape {tuple(shape)} takes {prod(shape):,} columns, and the table has {len(names):,} feature "
             f"columns, from {names[0]!r} to {names[-1]!r}. {hint}Change the shape, or --ignore the other columns."
         )
-    if text := [name for name in names if table.columns[table.position[name]].kind not in ("number", "date")]:
+    if text := [name for name in names if table.columns[table.position[name]].is_category]:
         needs = f"The input shape {tuple(shape)}" if shape else "A finished Keras model"
         raise AmberError(
             f"{needs} takes a number from each column, and {quote_names(text)} holds text. Ignore or recode it."
         )
 
 
-def with_slices(settings: Selecting, names: list[str]) -> Selecting:
-    """With a feature group for each position along the group axis."""
+def slice_groups(settings: Selecting, names: list[str]) -> dict[str, list[str]]:
+    """A feature group, `slice_0`, `slice_1`, ..., for each position along the group axis of the columns' tensor.
+
+    There are none if `names` do not fill the input shape, which `check_columns` then reports.
+    """
     shape, axis = settings.input_shape, settings.group_axis
-    if axis is None:
-        return settings
-    if shape is None or not -len(shape) <= axis < len(shape):
+    if shape is None or axis is None or not -len(shape) <= axis < len(shape):
         has = f"the input shape {tuple(shape)} has only {len(shape)}" if shape else "the columns have no --input-shape"
         raise AmberError(f"Cannot group by axis {axis}: axes count from 0, and {has}.")
     if settings.feature_groups:
         raise AmberError("Give either a group axis or feature groups, since a column can be in one group only.")
     if prod(shape) != len(names):
-        return settings  # `check_columns` says why
-    places = np.moveaxis(np.array(names, object).reshape(shape), axis, 0).reshape(shape[axis], -1)
-    return settings.model_copy(update={"feature_groups": {f"slice_{at}": list(part) for at, part in enumerate(places)}})
+        return {}
+    tensor = np.array(names, object).reshape(shape)
+    slices = np.moveaxis(tensor, axis, 0).reshape(shape[axis], -1)
+    return {f"slice_{position}": list(columns) for position, columns in enumerate(slices)}

@@ -1,10 +1,10 @@
 """A user's columns as one matrix of numbers. Every table enters here, whichever interface it came through."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,32 +13,30 @@ from pandas.api import types
 from scipy import sparse
 
 from amber_lib.data.columns import cells
+from amber_lib.data.columns.column import Column, Kind
+from amber_lib.data.columns.text import TextColumn
 from amber_lib.data.readers.spill import Frame, SpilledFrame, SpilledMatrix
 from amber_lib.data.rows import take
 from amber_lib.errors import AmberError, did_you_mean, quote_names
 from amber_lib.settings import Spelling
 
-Kind = Literal["number", "date", "category", "code"]  # a code is a category in which letter case matters
-SHORT_WORDS = {"", "y", "n", "no", "t", "f", "m", "ok"}
-NUMBERS_PER_STRAY = 9
-OPEN = Spelling()
-NO_LEVELS = pd.Index([], dtype="str")
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    kind: Kind = "number"
-    levels: pd.Index = field(default_factory=lambda: NO_LEVELS)
-    unreadable: Sequence[str] = ()  # texts among numbers or dates, which were read as gaps
+OPEN = Spelling()  # leaves both the decimal mark and the date order to the table
 
 
 @dataclass(frozen=True)
 class Table:
-    """`values` has a column for each of `columns`: numbers, seconds, or positions in `levels`. NaN is a gap."""
+    """Parsed columns.
+
+    Attributes:
+        columns: Each column's name and kind.
+        values: A NumPy array, CSR matrix or `SpilledMatrix` of shape (rows, columns). It holds numbers, dates as
+            seconds since 1970, and categories as positions in their `levels`. NaN and infinities are missing values.
+            A matrix of plain numbers may be the caller's own, and must not be changed.
+        spelling: The decimal mark and the date order that were given, or that the cells showed.
+    """
 
     columns: list[Column]
-    values: Any  # a NumPy array, a CSR matrix or a SpilledMatrix; it may be the caller's, and is never changed
+    values: Any
     spelling: Spelling = OPEN
 
     def __len__(self) -> int:
@@ -46,14 +44,16 @@ class Table:
 
     @cached_property
     def position(self) -> dict[str, int]:
+        """Each column's position, by name."""
         return {column.name: j for j, column in enumerate(self.columns)}
 
     @property
     def on_disk(self) -> bool:
+        """Whether the values are in a scratch file, which is quick to read only in the order of its rows."""
         return isinstance(self.values, SpilledMatrix)
 
     def take(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """A dense copy, in the narrowest float type that holds the values."""
+        """A dense copy of shape (len(rows), len(columns)), in the narrowest float type that holds the values."""
         if self.on_disk:
             return np.asarray(self.values.take(rows, columns))
         is_sparse = sparse.issparse(self.values)
@@ -61,34 +61,44 @@ class Table:
         return part.astype(np.result_type(part.dtype, np.float32), copy=False)
 
     def column(self, j: int) -> np.ndarray:
+        """A copy of column `j`, as float64 of shape (rows,)."""
         return self.take(np.arange(len(self)), np.array([j]))[:, 0].astype(np.float64)
+
+    def map_levels(self, j: int, value_of_level: np.ndarray) -> np.ndarray:
+        """The category in column `j` with level number i replaced by `value_of_level[i]`. A missing value stays NaN."""
+        codes = np.nan_to_num(self.column(j), nan=-1).astype(int)
+        return np.append(value_of_level, np.nan)[codes]
 
 
 def check_unique(names: Iterable[str]) -> None:
+    """Refuse two columns with one name."""
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise AmberError(f"More than one column is called {quote_names(repeated)}. Give each column its own name.")
 
 
 class Names:
-    """Finds a column by its exact name, or else by the only name that differs in case or spacing."""
+    """Finds a column by its exact name, or else by the only name that differs from it in letter case or spacing."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = dict.fromkeys(names)
-        self._loose: dict[str, str | None] = {}
+        self._by_normal_form: dict[str, str | None] = {}  # None where several names share the form
         for name in self._names:
-            self._loose[_loose(name)] = None if _loose(name) in self._loose else name
+            form = _normal_form(name)
+            self._by_normal_form[form] = None if form in self._by_normal_form else name
 
     def get(self, name: str) -> str | None:
-        return name if name in self._names else self._loose.get(_loose(name))
+        """The name as the table spells it, or None if there is no such column."""
+        return name if name in self._names else self._by_normal_form.get(_normal_form(name))
 
     def find(self, name: str, role: str) -> str:
+        """The name as the table spells it. If there is none, the error says what `role` the column was to have."""
         found = self.get(name)
         if found is None:
             raise AmberError(f"The table has no column {name!r} ({role}). {did_you_mean(name, self._names)}")
         return found
 
 
-def _loose(name: str) -> str:
+def _normal_form(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
@@ -97,46 +107,69 @@ def parse_table(
 ) -> Table:
     """Read each column as numbers, dates or categories: as `kinds` says, or else as its cells suggest.
 
-    A column that leaves its spelling open follows the user's `spelling`, else the other columns, else the `usual` one.
+    A column whose decimal mark or date order is ambiguous follows the user's `spelling`, else the other columns, else
+    the `usual` spelling.
     """
     kinds = kinds or {}
-    dtypes = set() if isinstance(frame, SpilledFrame) or set(kinds.values()) - {"number"} else set(frame.dtypes)
-    if isinstance(frame, pd.DataFrame) and dtypes and all(map(_is_sparse, dtypes)):
-        return Table([Column(name) for name in frame.columns], frame.sparse.to_coo().tocsr(), spelling)
-    if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-        numbers = np.asarray(frame, np.result_type(np.uint8, *dtypes))
-        return Table([Column(name) for name in frame.columns], numbers, _shown_spelling([], [], spelling, usual))
+    if isinstance(frame, pd.DataFrame) and frame.shape[1] and set(kinds.values()) <= {"number"}:
+        # A wide table of plain numbers is taken as one matrix, with no work for each column.
+        dtypes = set(frame.dtypes)
+        if all(map(_is_sparse_number, dtypes)):
+            return Table([Column(name) for name in frame.columns], frame.sparse.to_coo().tocsr(), spelling)
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+            numbers = np.asarray(frame, np.result_type(np.uint8, *dtypes))
+            return Table([Column(name) for name in frame.columns], numbers, _settled_spelling(spelling, [], [], usual))
+    return _parse_each_column(frame, spelling, kinds, usual)
 
+
+def parse_column(series: pd.Series, spelling: Spelling, kind: Kind | None = None) -> tuple[Column, np.ndarray]:
+    """Read one column on its own, as `parse_table` would. Its values are a float64 copy of shape (rows,)."""
+    name = str(series.name)
+    table = parse_table(series.to_frame(name), spelling, {name: kind} if kind else None)
+    return table.columns[0], table.column(0)
+
+
+def _parse_each_column(frame: Frame, spelling: Spelling, kinds: Mapping[str, Kind], usual: Spelling) -> Table:
+    """Parse the columns that have one reading, and then the ambiguous ones in the spelling that the others showed."""
     spilled = isinstance(frame, SpilledFrame) and frame.shape[1] > 1
     values = SpilledMatrix(frame.shape) if spilled else np.empty(frame.shape, order="F")
-    columns, undecided, marks, orders = {}, [], [], []
+    columns: dict[int, Column] = {}
+    ambiguous: list[tuple[int, str, Kind]] = []
+    marks: list[set[str]] = []  # the decimal marks that each column of numbers in text allows
+    orders: list[set[str]] = []  # likewise, the orders of day and month
     for j, (name, series) in enumerate(frame.items()):
         kind = kinds.get(name)
         if kind in (None, "date") and types.is_datetime64_any_dtype(series):
-            columns[j], values[:, j] = Column(name, "date"), cells.seconds(series)
-        elif kind in (None, "number") and (plain := _plain_numbers(series)) is not None:
-            columns[j], values[:, j] = Column(name), plain
-            marks += [{"point"}] * (types.is_string_dtype(series) and bool((plain % 1 > 0).any()))
+            columns[j], values[:, j] = Column(name, "date"), cells.seconds_since_1970(series)
+        elif kind in (None, "number") and (numbers := _plain_numbers(series)) is not None:
+            columns[j], values[:, j] = Column(name), numbers
+            if types.is_string_dtype(series) and (numbers % 1 > 0).any():
+                marks.append({"point"})
         else:
-            text = _TextColumn(series, kind)
-            marks += [text.marks()] if text.kind == "number" else []
-            orders += [cells.date_orders(text.filled)] if text.kind == "date" else []
-            if text.kind in ("number", "date") and len((marks if text.kind == "number" else orders)[-1]) > 1:
-                undecided.append((j, name, text.kind))  # read again later, since all of them may not fit in memory
+            text, readings = TextColumn(series, kind), set()
+            if text.kind == "number":
+                readings = text.decimal_marks()
+                marks.append(readings)
+            elif text.kind == "date":
+                readings = text.date_orders()
+                orders.append(readings)
+            if len(readings) > 1:
+                ambiguous.append((j, name, text.kind))  # read again later, since all of them may not fit in memory
             else:
                 columns[j], values[:, j] = text.parse(spelling)
-    spelling = _shown_spelling(marks, orders, spelling, usual)
-    for j, name, kind in undecided:
-        columns[j], values[:, j] = _TextColumn(frame[name], kind).parse(spelling)
+
+    spelling = _settled_spelling(spelling, marks, orders, usual)
+    for j, name, kind in ambiguous:
+        columns[j], values[:, j] = TextColumn(frame[name], kind).parse(spelling)
     return Table([columns[j] for j in range(len(columns))], values, spelling)
 
 
-def _is_sparse(dtype: object) -> bool:
+def _is_sparse_number(dtype: object) -> bool:
     return isinstance(dtype, pd.SparseDtype) and dtype.kind in "biuf" and dtype.fill_value == 0
 
 
 def _plain_numbers(series: pd.Series) -> np.ndarray | None:
-    """The quick route, for typed columns and for text that has only one reading."""
+    """The float64 values of a numeric column, or of text that Arrow can cast and that has one reading. Else None."""
     if types.is_timedelta64_dtype(series):
         series = series.dt.total_seconds()
     cells.check_not_complex(series)
@@ -149,93 +182,26 @@ def _plain_numbers(series: pd.Series) -> np.ndarray | None:
         numbers = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
-    # 1.234 alone could be a thousand and more, so the other columns must decide.
-    fraction = np.isfinite(numbers) & (numbers != np.round(numbers))
-    grouped = all(text[at].as_py()[-4:-3] == "." for at in np.flatnonzero(fraction)[:3]) and _could_be_grouped(series)
-    return None if grouped else np.where(np.isinf(numbers), np.nan, numbers)
+    # 1.234 could also be 1234, which the other columns must decide. A few cells rule that out for most columns.
+    some_fractions = np.flatnonzero(np.isfinite(numbers) & (numbers != np.round(numbers)))[:3]
+    if all(text[row].as_py()[-4:-3] == "." for row in some_fractions) and _points_may_separate_thousands(series):
+        return None
+    return np.where(np.isinf(numbers), np.nan, numbers)
 
 
-def _could_be_grouped(texts: pd.Series) -> bool:
-    return bool(
-        texts.str.contains(".", regex=False).any() and texts.dropna().str.fullmatch(cells.NUMBER["comma"]).all()
-    )
+def _points_may_separate_thousands(texts: pd.Series) -> bool:
+    has_points = texts.str.contains(".", regex=False).any()
+    return bool(has_points and texts.dropna().str.fullmatch(cells.NUMBER["comma"]).all())
 
 
-class _TextColumn:
-    def __init__(self, series: pd.Series, kind: Kind | None) -> None:
-        self.name = str(series.name)
-        self.codes, self.texts = cells.distinct_texts(series)
-        self.filled = cells.filled(self.texts)
-        self.bare = cells.bare_numbers(self.filled)
-        self.fits = cells.number_fits(self.bare)
-        self.kind = kind or self._infer(isinstance(series.dtype, pd.CategoricalDtype))
-
-    def _infer(self, declared_category: bool) -> Kind:
-        if not declared_category and len(self.filled):
-            if _nearly_all(self.fits["point"] | self.fits["comma"]):
-                return "number"
-            if _nearly_all(cells.is_date(self.filled)):
-                return "date"
-        # Short codes such as the genotypes AA, Aa and aa differ by case alone.
-        short = self.texts.str.len().max() <= 2 and not set(self.texts.str.lower()) <= SHORT_WORDS
-        return "code" if short else "category"
-
-    def marks(self) -> set[str]:
-        """The decimal marks that its numbers allow."""
-        some = self.fits["point"] | self.fits["comma"]
-        return {mark for mark, fits in self.fits.items() if fits[some].all()}
-
-    def parse(self, spelling: Spelling) -> tuple[Column, np.ndarray]:
-        if self.kind in ("category", "code"):
-            keys = self.texts if self.kind == "code" else self.texts.str.lower()
-            codes, levels = pd.factorize(keys.mask(keys == ""), sort=True)
-            return Column(self.name, self.kind, levels), np.where(codes < 0, np.nan, codes)[self.codes]
-        parsed = (self._numbers(spelling) if self.kind == "number" else self._dates(spelling)).dropna()
-        unreadable = self.texts[self.filled.index.difference(parsed.index)].tolist()
-        return Column(self.name, self.kind, unreadable=unreadable), parsed.reindex(self.texts.index).to_numpy()[
-            self.codes
-        ]
-
-    def _numbers(self, spelling: Spelling) -> pd.Series:
-        marks = self.marks()
-        if len(marks) == 1:
-            return cells.to_numbers(self.bare, marks.pop())
-        if not marks:  # such as 1.5 beside 2,5: each cell that has only one reading gets it
-            both = self.fits["point"] & self.fits["comma"] & self.bare.str.contains("[.,]")
-            if both.any():
-                raise self._ambiguous(both, "mixes decimal points and commas", "Write all its numbers one way")
-            point = self.fits["point"]
-            return pd.concat(
-                [cells.to_numbers(self.bare[point], "point"), cells.to_numbers(self.bare[~point], "comma")]
-            )
-        commas = self.bare.str.contains(",") & self.fits["point"]
-        if spelling.decimal is None and commas.any():
-            raise self._ambiguous(commas, "does not show its decimal mark", "Set --decimal to point or comma")
-        return cells.to_numbers(self.bare, spelling.decimal or "point")
-
-    def _dates(self, spelling: Spelling) -> pd.Series:
-        orders = cells.date_orders(self.filled)
-        numeric = self.filled.str.fullmatch(cells.NUMERIC_DATE)
-        if not orders:
-            raise self._ambiguous(numeric, "mixes day-first and month-first dates", "Write all its dates one way")
-        if len(orders) == 2 and numeric.any() and spelling.date_order is None:
-            raise self._ambiguous(numeric, "does not show if day or month is first", "Set --date-order to dmy or mdy")
-        order = orders.pop() if len(orders) == 1 else spelling.date_order or "mdy"
-        return cells.to_seconds(self.filled[cells.is_date(self.filled)], order)
-
-    def _ambiguous(self, where: pd.Series, problem: str, fix: str) -> AmberError:
-        return AmberError(f"Column {self.name!r} {problem}, as in {self.texts[where.idxmax()]!r}. {fix}.")
-
-
-def _nearly_all(fits: pd.Series) -> bool:
-    return bool(fits.sum() >= NUMBERS_PER_STRAY * (~fits).sum())
-
-
-def _shown_spelling(marks: list[set[str]], orders: list[set[str]], given: Spelling, usual: Spelling) -> Spelling:
+def _settled_spelling(given: Spelling, marks: list[set[str]], orders: list[set[str]], usual: Spelling) -> Spelling:
+    """The decimal mark and the date order: each as given, else as the columns agree, else as usual."""
     decimal = given.decimal or _agreed(marks) or usual.decimal
-    return Spelling.parse({"decimal": decimal, "date_order": given.date_order or _agreed(orders) or usual.date_order})
+    date_order = given.date_order or _agreed(orders) or usual.date_order
+    return Spelling.parse({"decimal": decimal, "date_order": date_order})
 
 
-def _agreed(allowed: list[set[str]]) -> str | None:
-    shown = {next(iter(options)) for options in allowed if len(options) == 1}
+def _agreed(readings: list[set[str]]) -> str | None:
+    """The reading of the columns that allow only one, if they all allow the same."""
+    shown = {next(iter(allowed)) for allowed in readings if len(allowed) == 1}
     return shown.pop() if len(shown) == 1 else None

@@ -22,7 +22,7 @@ SHOWN_SHIFTS = 10
 
 
 class Schema(BaseModel):
-    """How to read the selected columns of new data, and how to spell a prediction."""
+    """How to read the selected columns of new data, and how to spell a prediction. It is stored as `schema.json`."""
 
     target: Target
     encoding: Encoding
@@ -30,10 +30,11 @@ class Schema(BaseModel):
 
     @classmethod
     def of(cls, metadata: DatasetMetadata, selected: list[str]) -> "Schema":
+        """The schema of a model of the `selected` features of a dataset."""
         return cls(target=metadata.target, encoding=metadata.encoding.subset(selected), spelling=metadata.spelling)
 
     def pick(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The selected columns, best first, matched by name."""
+        """The selected columns of `frame`, best first, under their names in training. All of them must be there."""
         names = Names(frame.columns.astype(str))
         found = {column: names.get(column) for column in self.encoding.kinds}
         if missing := [column for column, name in found.items() if name is None]:
@@ -43,7 +44,10 @@ class Schema(BaseModel):
 
 
 class NewData:
-    """Parses one table of new data, batch by batch, and keeps count of how it differs from the training rows."""
+    """Parses one table of new data, batch by batch, and keeps count of how it differs from the training rows.
+
+    The `given` decimal mark and date order go before those of the new data, and those before the training data's.
+    """
 
     def __init__(self, schema: Schema, given: Spelling = OPEN) -> None:
         self._kinds, self._given, self._usual = schema.encoding.kinds, given, schema.spelling
@@ -51,9 +55,9 @@ class NewData:
         self._profiler = Profiler(self._trained)
 
     def parse(self, picked: pd.DataFrame) -> Table:
-        """A batch of the columns that `Schema.pick` gives, with its levels spelled as in training."""
+        """Parse a batch of the columns that `Schema.pick` gives, with levels spelled as in training, and count it."""
         table = parse_table(picked, self._given, self._kinds, self._usual)
-        self._usual = table.spelling  # a later batch may leave open what this one showed
+        self._usual = table.spelling  # a later batch may be ambiguous where this one was not
         for j, column in enumerate(table.columns):
             if self._trained[column.name].is_category:
                 self._respell_levels(table, j, as_numbers=types.is_numeric_dtype(picked[column.name]))
@@ -63,7 +67,7 @@ class NewData:
         for j, column in enumerate(table.columns):
             trained = self._trained[column.name]
             if NONE in trained.levels and not trained.missing:
-                _read_gaps_as_none(table, j)
+                _read_missing_as_none(table, j)
         return table
 
     def shifts(self) -> list[Shift]:
@@ -71,7 +75,10 @@ class NewData:
         return find_shifts(self._trained, self._profiler.profiles())
 
     def check(self, *, force: bool, override: str) -> list[str]:
-        """Refuse a severe shift unless `force` is set, and return notes on the rest. `override` tells how to set it."""
+        """A sentence on each shift so far. A severe shift is refused, unless `force` is set.
+
+        `override` is how the refusal tells the user to set it, such as "add --force".
+        """
         shifts = self.shifts()
         severe = [shift for shift in shifts if shift.severe]
         if severe and not force:
@@ -79,23 +86,28 @@ class NewData:
         return _sentences(shifts)
 
     def _respell_levels(self, table: Table, j: int, *, as_numbers: bool) -> None:
+        """Rename the levels of column `j` that are other spellings of the training rows' levels, in place."""
         column = table.columns[j]
         if renamed := respellings(column.levels, list(self._trained[column.name].levels), as_numbers=as_numbers):
             codes, levels = pd.factorize(column.levels.map(lambda level: renamed.get(level, level)))
-            table.values[:, j] = np.append(codes, np.nan)[np.nan_to_num(table.column(j), nan=-1).astype(int)]
+            table.values[:, j] = table.map_levels(j, codes)
             table.columns[j] = replace(column, levels=levels)
 
 
 def _read_yes_and_no(table: Table, j: int, cells_as_given: pd.Series) -> None:
-    """In a column that held 1 and 0, or true and false."""
+    """Read words such as yes and no as 1 and 0, in place, in a column `j` that held just those numbers in training."""
     column, values = table.columns[j], table.column(j)
     codes, texts = cells.distinct_texts(cells_as_given)
     table.values[:, j] = np.where(np.isnan(values), texts.str.lower().map(TRUTH).to_numpy(float)[codes], values)
     table.columns[j] = replace(column, unreadable=[text for text in column.unreadable if text.lower() not in TRUTH])
 
 
-def _read_gaps_as_none(table: Table, j: int) -> None:
-    """In a column that had that level and no gaps, so that a file gives one result whether or not pandas read it."""
+def _read_missing_as_none(table: Table, j: int) -> None:
+    """Read the missing values of column `j` as the level `none`, in place.
+
+    This is for a column that had that level and no missing values in training. pandas reads `None` as a missing
+    value, and a file should give one result whether or not pandas read it.
+    """
     column = table.columns[j]
     levels = column.levels if NONE in column.levels else column.levels.insert(len(column.levels), NONE)
     table.values[:, j] = np.nan_to_num(table.column(j), nan=levels.get_loc(NONE))
@@ -103,6 +115,7 @@ def _read_gaps_as_none(table: Table, j: int) -> None:
 
 
 def _sentences(shifts: list[Shift]) -> list[str]:
+    """A sentence for each of the first shifts, and one that names the columns of the rest."""
     sentences = [str(shift) for shift in shifts[:SHOWN_SHIFTS]]
     if others := list(dict.fromkeys(shift.column for shift in shifts[SHOWN_SHIFTS:])):
         sentences.append(f"More columns differ from the training rows: {quote_names(others, 30)}.")

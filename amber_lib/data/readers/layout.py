@@ -1,4 +1,4 @@
-"""Where the table is in a grid of cells, for text files and workbooks alike."""
+"""Finds the header and the data in a grid of cells, for text files and workbooks alike."""
 
 import re
 from collections import Counter
@@ -9,15 +9,21 @@ import pandas as pd
 
 from amber_lib.errors import AmberError, UnusableData
 
-HEAD_ROWS = 200
+HEAD_ROWS = 200  # the first rows, by which the layout is judged
+MAX_TITLE_ROWS = 4  # above a narrow table
+MIN_ROWS_WITH_TOTAL = 11
 TOTAL = r"(?i)\s*(grand )?(totals?|sum|summe)\s*:?\s*"
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The data starts at row `start` and has `width` cells a row. `header` is empty if there is none.
+    """Where a table lies in a grid of cells.
 
-    With `every_row`, a row of gaps and a last row that starts with Total are data, as they must be for scoring.
+    Attributes:
+        start: The number of the first row of data.
+        width: The number of cells in a row.
+        header: A name for each cell, which may be blank. The list is empty if there is no header.
+        every_row: Whether blank rows and a last row that starts with Total are data, as they must be for scoring.
     """
 
     start: int
@@ -27,64 +33,89 @@ class Layout:
 
     @classmethod
     def find(cls, head: list[list[str]], no_header: bool, every_row: bool = False) -> "Layout":
-        """`head` holds the first rows. A title has fewer cells, or far fewer filled ones, than the table below it."""
-        filled = [sum(bool(cell.strip()) for cell in row) for row in head]
-        widths = Counter(len(row) for row, n in zip(head, filled, strict=True) if n)
-        if not widths:
+        """The layout of a grid whose first rows are `head`. Rows with far fewer filled cells at the top are a title."""
+        n_filled = [sum(bool(cell.strip()) for cell in row) for row in head]
+        rows_of_width = Counter(len(row) for row, n in zip(head, n_filled, strict=True) if n)
+        if not rows_of_width:
             raise UnusableData("it is empty")
-        width = max(widths, key=lambda width: (widths[width] * width, width))
-        fullest = max(n for row, n in zip(head, filled, strict=True) if len(row) == width)
-        least = min(2, fullest) if no_header else fullest // 2 + 1
-        top = next(i for i, n in enumerate(filled) if n >= least)
+        # The width that accounts for most cells.
+        width = max(rows_of_width, key=lambda width: (rows_of_width[width] * width, width))
+        most_filled = max(n for row, n in zip(head, n_filled, strict=True) if len(row) == width)
+        least_filled = min(2, most_filled) if no_header else most_filled // 2 + 1
+        top = next(i for i, n in enumerate(n_filled) if n >= least_filled)
         if no_header:
-            first_full = next(i for i, row in enumerate(head) if len(row) == width)
-            return cls(first_full if every_row else top, width, [], every_row)
-        top = _below_title(head, filled, top, fullest)
-        header = [" ".join(cell.split()) for cell in head[top]]
-        while len(header) > width and not header[-1]:
-            header.pop()
-        if len(header) == width - 1 and all(row[-1].strip() for row in head[top + 1 :] if len(row) == width):
-            header = ["", *header]  # R writes no name for its row names
-        if len(header) > width or len(header) < min(fullest, width - 1):
-            raise AmberError(f"its header has {len(header)} names, and its rows have {width} cells")
-        return cls(top + 1, width, header + [""] * (width - len(header)), every_row)
+            first_of_width = next(i for i, row in enumerate(head) if len(row) == width)
+            return cls(first_of_width if every_row else top, width, [], every_row)
+        top = _header_row(head, n_filled, top, most_filled)
+        return cls(top + 1, width, _header_names(head[top], head[top + 1 :], width, most_filled), every_row)
 
-    def padding(self, first: pd.DataFrame) -> list[int]:
-        """The nameless, empty columns, such as a separator at the end of each line makes."""
+    def padding_columns(self, first_batch: pd.DataFrame) -> list[int]:
+        """The positions of the nameless, empty columns, such as a separator at the end of each line makes."""
         nameless = [j for j, name in enumerate(self.header) if not name] if self.header else [self.width - 1]
-        return [j for j in nameless if _is_blank(first.iloc[:, j]).all()]
+        return [j for j in nameless if _is_blank(first_batch.iloc[:, j]).all()]
 
     def table(self, cells: pd.DataFrame, padding: list[int]) -> pd.DataFrame:
-        """Name the columns, and drop the rows that are blank, repeat the header or sum up the others."""
+        """A batch of cells with named columns, less the `padding` ones and the rows that are not data."""
+        header = self.header or [""] * self.width
         cells = cells.reset_index(drop=True)
-        blank = cells.index[:0] if self.every_row else cells.index
-        repeated = cells.index if self.header else cells.index[:0]
-        for j, name in enumerate(self.header or [""] * self.width):
-            if not len(blank) + len(repeated):
-                break
-            column = cells.iloc[:, j]
-            blank = blank[_is_blank(column[blank])]
-            repeated = repeated[column[repeated].fillna("").str.strip() == name]
-        names = [name or f"c{j + 1}" for j, name in enumerate(self.header or [""] * self.width)]
-        if len(blank) + len(repeated):
-            cells = cells.drop(blank.union(repeated)).reset_index(drop=True)
+        not_data = cells.index[:0]
+        if not self.every_row:
+            not_data = not_data.union(_rows_equal_to(cells, [""] * self.width))
+        if self.header:
+            not_data = not_data.union(_rows_equal_to(cells, self.header))
+        if len(not_data):
+            cells = cells.drop(not_data).reset_index(drop=True)
         if not self.every_row and _ends_in_totals(cells):
             cells = cells[:-1]
-        cells = cells.set_axis(names, axis=1)
+        cells = cells.set_axis([name or f"c{j + 1}" for j, name in enumerate(header)], axis=1)
         return cells.iloc[:, [j for j in range(self.width) if j not in padding]] if padding else cells
 
 
+def _rows_equal_to(cells: pd.DataFrame, texts: list[str]) -> pd.Index:
+    """The rows whose trimmed cells are `texts`. The first few columns usually rule out all of them."""
+    rows = cells.index
+    for j, text in enumerate(texts):
+        if rows.empty:
+            break
+        rows = rows[cells.iloc[:, j][rows].fillna("").str.strip() == text]
+    return rows
+
+
 def _ends_in_totals(cells: pd.DataFrame) -> bool:
-    return len(cells) > 10 and np.flatnonzero(cells.iloc[:, 0].str.fullmatch(TOTAL)).tolist() == [len(cells) - 1]
+    """Whether the last row, and no other, starts with a word such as Total."""
+    if len(cells) < MIN_ROWS_WITH_TOTAL:
+        return False
+    return bool(np.flatnonzero(cells.iloc[:, 0].str.fullmatch(TOTAL)).tolist() == [len(cells) - 1])
 
 
 def _is_blank(column: pd.Series) -> pd.Series:
     return column.fillna("").str.strip() == ""
 
 
-def _below_title(head: list[list[str]], filled: list[int], top: int, fullest: int) -> int:
-    """Above a narrow table a title can be nearly as full, but then comes a full row of words, and rows with numbers."""
-    rows = [i for i in range(top, len(head)) if filled[i]]
-    full = next((at for at, i in enumerate(rows) if filled[i] >= fullest and not head[i][0].startswith("#")), 0)
-    has_number = [any(re.fullmatch(r"\s*[+-]?[\d.,]+\s*", cell) for cell in head[i]) for i in rows[full : full + 10]]
-    return rows[full] if full < 5 and len(has_number) > 1 and not has_number[0] and all(has_number[1:]) else top
+def _header_row(head: list[list[str]], n_filled: list[int], top: int, most_filled: int) -> int:
+    """The number of the header row: `top`, unless that is a title which is nearly as wide as a narrow table.
+
+    It is one if a full row of words follows soon, and then rows that each hold a number.
+    """
+    rows = [i for i in range(top, len(head)) if n_filled[i]]
+    is_full = (n_filled[i] >= most_filled and not head[i][0].startswith("#") for i in rows)
+    title_rows = next((n for n, full in enumerate(is_full) if full), 0)
+    candidate, *below = rows[title_rows : title_rows + 10]
+    words_above_numbers = below and not _has_number(head[candidate]) and all(_has_number(head[i]) for i in below)
+    return candidate if title_rows <= MAX_TITLE_ROWS and words_above_numbers else top
+
+
+def _has_number(row: list[str]) -> bool:
+    return any(re.fullmatch(r"\s*[+-]?[\d.,]+\s*", cell) for cell in row)
+
+
+def _header_names(row: list[str], below: list[list[str]], width: int, most_filled: int) -> list[str]:
+    """`width` names, some perhaps blank, from the header `row`. `below` are the first rows of data."""
+    names = [" ".join(cell.split()) for cell in row]
+    while len(names) > width and not names[-1]:
+        names.pop()
+    if len(names) == width - 1 and all(cells[-1].strip() for cells in below if len(cells) == width):
+        names = ["", *names]  # R writes no name for its row names
+    if len(names) > width or len(names) < min(most_filled, width - 1):
+        raise AmberError(f"its header has {len(names)} names, and its rows have {width} cells")
+    return names + [""] * (width - len(names))

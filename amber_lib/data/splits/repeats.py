@@ -1,49 +1,73 @@
-"""Rows that are the same record, and so must stay on one side of a split."""
+"""Finds rows that are copies of one record, and so must stay together in every split."""
+
+import math
 
 import numpy as np
 from scipy import sparse
 
 from amber_lib.data.columns.table import Table
+from amber_lib.data.rows import evenly_spaced
+from amber_lib.settings.memory import MEMORY
 
-CHANCE = 0.01  # copies of a row that a table may be expected to hold, for a copy to still mean the same record
-FREQUENCY_ROWS = 2048
+MAX_CHANCE_COPIES = 0.01  # if chance alone would give a row more copies than this, its copies are separate records
+FREQUENCY_ROWS = 2048  # the sample in which the frequency of a value is estimated
+COLUMNS_AT_ONCE = 64
 
 
 def row_hashes(table: Table, columns: np.ndarray, keys: np.ndarray | None = None) -> np.ndarray:
-    """A hash of each row's values, whatever their type or storage. `keys` has a random number for each column."""
-    factors = np.random.default_rng(0).integers(0, 2**64, len(columns), np.uint64) if keys is None else keys
-    factors = factors | np.uint64(1)
+    """A uint64 hash of each row's values in `columns`, whatever their type or storage.
+
+    It is `sum_j bits(value_j) * key_j` modulo 2**64, where `keys` has a random number for each column. A zero adds
+    nothing, so a sparse table needs only its stored cells.
+    """
+    if keys is None:
+        keys = np.random.default_rng(0).integers(0, 2**64, len(columns), np.uint64)
+    factors = keys | np.uint64(1)  # an odd factor loses no bits
     if sparse.issparse(table.values):
         part = table.values[:, columns]
-        running = np.concatenate([np.zeros(1, np.uint64), (_mixed(part.data) * factors[part.indices]).cumsum()])
-        return np.diff(running[part.indptr])
-    chunks = np.array_split(np.arange(len(table)), -(-len(table) // max(16, 100_000 // len(columns))))
-    return np.concatenate([np.einsum("ij,j->i", _mixed(table.take(rows, columns)), factors) for rows in chunks])
+        running_sum = np.concatenate([np.zeros(1, np.uint64), (_bits(part.data) * factors[part.indices]).cumsum()])
+        return np.diff(running_sum[part.indptr])
+    rows_at_once = max(16, MEMORY.cache_cells // 2 // len(columns))  # half, since each chunk is also copied
+    chunks = np.array_split(np.arange(len(table)), math.ceil(len(table) / rows_at_once))
+    return np.concatenate([np.einsum("ij,j->i", _bits(table.take(rows, columns)), factors) for rows in chunks])
 
 
-def _mixed(values: np.ndarray) -> np.ndarray:
-    """The bits of each value, with the high ones folded into the low ones, which are all zero for small numbers."""
+def record_numbers(table: Table, columns: np.ndarray, rows: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """A number for each of `rows`, which the copies of one record share. `hashes` are the hashes of those rows.
+
+    Identical rows are separate records if chance explains them, as in a table of a few yes-or-no columns.
+    """
+    _, first, distinct_of_row, counts = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
+    repeated = np.flatnonzero(counts > 1)
+    by_chance = repeated[_likely_by_chance(table, columns, rows, rows[first[repeated]])]
+    return np.where(np.isin(distinct_of_row, by_chance), np.arange(len(rows)), first[distinct_of_row])
+
+
+def _likely_by_chance(table: Table, columns: np.ndarray, rows: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """The positions in `candidates` of the rows that independent columns could well have repeated among `rows`.
+
+    The expected number of copies of a row is `len(rows) * prod_j frequency(value_j)`.
+    """
+    sample = evenly_spaced(rows, FREQUENCY_ROWS)
+    likely = np.arange(len(candidates))
+    expected = np.full(len(candidates), float(len(rows)))
+    # The product only falls, so most rows are settled by the first columns.
+    for part in np.array_split(columns, math.ceil(len(columns) / COLUMNS_AT_ONCE)):
+        if not len(likely):
+            break
+        sorted_samples = np.sort(table.take(sample, part).T)
+        for seen, values in zip(sorted_samples, table.take(candidates[likely], part).T, strict=True):
+            expected *= (seen.searchsorted(values, "right") - seen.searchsorted(values)) / len(seen)
+        still_likely = expected > MAX_CHANCE_COPIES
+        likely, expected = likely[still_likely], expected[still_likely]
+    return likely
+
+
+def _bits(values: np.ndarray) -> np.ndarray:
+    """The float64 bits of each value as uint64. High bits are mixed into the low ones, which small numbers leave 0."""
     values = np.add(values, 0.0, dtype=np.float64)  # also turns -0.0 into 0.0
     if values.size and not np.isfinite([values.min(), values.max()]).all():
         values[~np.isfinite(values)] = np.nan
     bits = values.view(np.uint64)
     bits ^= bits >> np.uint64(31)
     return bits
-
-
-def records(table: Table, columns: np.ndarray, rows: np.ndarray, hashes: np.ndarray) -> np.ndarray:
-    """A number for each of `rows`, shared by identical ones unless columns of few values explain the likeness."""
-    _, first, inverse, counts = np.unique(hashes[rows], return_index=True, return_inverse=True, return_counts=True)
-    sample = rows[np.linspace(0, len(rows) - 1, min(len(rows), FREQUENCY_ROWS)).astype(int)]
-    likely = np.flatnonzero(counts > 1)
-    expected = np.full(len(likely), float(len(rows)))
-    # The copies to expect if the columns were independent. It only falls, so most rows are settled early.
-    for part in np.array_split(columns, -(-len(columns) // 64)):
-        if not len(likely):
-            break
-        for seen, values in zip(
-            np.sort(table.take(sample, part).T), table.take(rows[first[likely]], part).T, strict=True
-        ):
-            expected *= (seen.searchsorted(values, "right") - seen.searchsorted(values)) / len(seen)
-        likely, expected = likely[expected > CHANCE], expected[expected > CHANCE]
-    return np.where(np.isin(inverse, likely), np.arange(len(rows)), first[inverse])

@@ -1,0 +1,65 @@
+"""Computes inputs from a table, before they are standardised."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from amber_lib.data.columns.table import Table
+from amber_lib.data.encoding.encoders import ENCODERS, Encoder, Input
+from amber_lib.settings.memory import MEMORY
+
+MIN_CHUNK_ROWS = 16
+
+
+class RawInputs:
+    """The raw values of a list of inputs in one table. Methods take row numbers, and positions in that list.
+
+    `is_sparse` says that the raw values are the stored cells of a sparse table, and zero elsewhere.
+    """
+
+    def __init__(self, table: Table, inputs: list[Input]) -> None:
+        self._table = table
+        self._column_of_input = np.array([table.position[item.column] for item in inputs])
+        # Each encoder that changes values, with every input's position among its own inputs, or -1.
+        self._encoders: list[tuple[Encoder, np.ndarray]] = []
+        for shows, encoder in ENCODERS.items():
+            if not encoder.is_identity and (own := [i for i, item in enumerate(inputs) if item.shows == shows]):
+                position = np.full(len(inputs), -1)
+                position[own] = np.arange(len(own))
+                self._encoders.append((encoder([inputs[i] for i in own], table), position))
+        self.is_sparse = (
+            sparse.issparse(table.values) and not self._encoders and bool(np.isfinite(table.values.data).all())
+        )
+
+    def dense(self, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """The raw values, as a new array of shape (len(rows), len(inputs))."""
+        x = self._table.take(rows, self._column_of_input[inputs])
+        for encoder, position in self._encoders:
+            which = position[inputs]
+            if (own := which >= 0).any():
+                x[:, own] = encoder.encode(x[:, own], which[own])
+        return x
+
+    def stored_cells(self, rows: np.ndarray, inputs: np.ndarray) -> sparse.coo_array:
+        """The raw values as a sparse matrix of shape (len(rows), len(inputs)). It needs `is_sparse`."""
+        part = self._table.values[rows][:, self._column_of_input[inputs]]
+        part.sum_duplicates()
+        return part.tocoo()
+
+    def centred_chunks(
+        self, rows: np.ndarray, inputs: np.ndarray, origin: np.ndarray
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Slices of `rows`, each with its `raw - origin` as float32. A missing value is NaN.
+
+        Only the difference is rounded to float32, so small changes on top of a large offset survive.
+        """
+        rows_at_once = max(MIN_CHUNK_ROWS, MEMORY.cache_cells // len(inputs))
+        if (origin.astype(np.float32) == origin).all():
+            origin = origin.astype(np.float32)  # so a float32 table needs no float64 copy
+        for start in range(0, len(rows), rows_at_once):
+            chunk = slice(start, start + rows_at_once)
+            x = self.dense(rows[chunk], inputs)
+            if not np.isfinite([x.min(), x.max()]).all():
+                x[np.isinf(x)] = np.nan
+            yield chunk, (x - origin).astype(np.float32, copy=False)
