@@ -24,12 +24,14 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from amber_lib import AmberError, AmberSelector
 from amber_lib.selection.runner import SelectionRunner
+from amber_lib.settings.memory import MEMORY
 from tests.support import amber, churn_table, noise_table, simple_table
 
 X = simple_table().drop(columns="y")
 Y = simple_table().y
 
 
+@pytest.mark.slow
 @parametrize_with_checks([AmberSelector()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -67,6 +69,7 @@ def test_a_mixed_frame_transforms_to_a_frame_or_an_array():
     assert AmberSelector(4).fit(x.to_numpy(), y.tolist()).ranking_.tolist() == selector.ranking_.tolist()
 
 
+@pytest.mark.slow
 def test_equal_values_of_any_type_give_one_ranking():
     x = (X * 10).round().astype(int)
     expected = AmberSelector(2).fit(x, Y).features_
@@ -91,8 +94,9 @@ def test_read_only_input_is_left_alone():
     np.testing.assert_array_equal(x, before)
 
 
+@pytest.mark.slow
 def test_a_sparse_matrix_is_never_dense_as_a_whole(monkeypatch):
-    monkeypatch.setattr("amber_lib.models.batches.DEVICE_CELLS", 4_000_000)
+    monkeypatch.setattr(MEMORY, "cells", 4_000_000)
     rng = np.random.default_rng(0)
     signal = rng.random((200_000, 2)) < 0.3
     x = sparse.hstack(
@@ -116,6 +120,7 @@ def test_weights_decide_which_rows_count():
         assert AmberSelector(1).fit(X, y, sample_weight=weight).get_feature_names_out().tolist() == [best]
 
 
+@pytest.mark.slow
 def test_groups_keep_the_validation_score_honest():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(40), 15)
@@ -140,6 +145,7 @@ def test_groups_and_weights_are_routed():
         assert scores["test_right"].min() > 0.9
 
 
+@pytest.mark.slow
 def test_small_tables_redo_the_elimination_in_each_fold_and_rank_on_all_rows(monkeypatch):
     seen, original = [], SelectionRunner._method_on
     monkeypatch.setattr(

@@ -118,6 +118,7 @@ def experiment(name, data, words=""):
     return summary("run"), Path("run/report/report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_the_mnist_example():
     digits = load_digits()
     x, y = digits.images.astype(np.uint8), digits.target
@@ -128,6 +129,7 @@ def test_the_mnist_example():
     assert "on the mean image" in page
 
 
+@pytest.mark.slow
 def test_the_reuters_example():
     words = pd.DataFrame(np.random.default_rng(0).random((600, 20)) < 0.3).add_prefix("w").astype(int)
     words.assign(label=words.w3 + 2 * words.w7, split=["train"] * 500 + ["test"] * 100).to_parquet("reuters.parquet")
@@ -135,6 +137,7 @@ def test_the_reuters_example():
     assert (set(result["selected"]), result["test_score"]) == ({"w3", "w7"}, 1)
 
 
+@pytest.mark.slow
 def test_the_cancer_example(caplog):
     load_breast_cancer(as_frame=True).frame.rename(columns={"target": "diagnosis"}).to_csv("cancer.csv", index=False)
     result, _ = experiment("cancer", "cancer.csv", "--counts 1,2,6,12,30")
@@ -143,6 +146,7 @@ def test_the_cancer_example(caplog):
     assert "retracing" not in caplog.text
 
 
+@pytest.mark.slow
 def test_the_radio_example_never_splits_a_pair():
     x, names = signals(40)
     content = {(name, snr): x[names == name, :, :16] for name in MODULATIONS for snr in (16, 18)}

@@ -153,6 +153,7 @@ def test_the_signal_is_found_as_one_feature_in_any_form(disguise):
     assert selector.curve_.val_accuracy[0] > 0.8
 
 
+@pytest.mark.slow
 def test_many_levels_are_pooled_and_do_not_blow_up_memory():
     frame = simple_table(300_000, 2).assign(word=[f"w{i}" for i in RNG.permutation(300_000) % 100_000])
     tracemalloc.start()

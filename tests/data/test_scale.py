@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from amber_lib import AmberError, AmberSelector
-from amber_lib.artifacts import row_files
 from amber_lib.data.columns.column import Column
 from amber_lib.data.columns.table import Table
 from amber_lib.data.encoding import fit_encoding
@@ -22,23 +21,15 @@ from amber_lib.data.readers import limits, spill
 from amber_lib.data.rows import Rows
 from amber_lib.metrics import scoring
 from amber_lib.metrics.task import Classification
-from amber_lib.models import batches
-from amber_lib.selection import runner as selection
 from amber_lib.settings import Plan, SplitKey
+from amber_lib.settings.engine import ENGINE
 from amber_lib.settings.memory import MEMORY
 from tests.support import amber, churn_table, ingested, noise_table, summary
 
 
 def shrink_memory(patch):
-    for module, name, value in (
-        (MEMORY, "cells", 24_000),
-        (row_files, "BLOCK_CELLS", 3000),
-        (row_files, "GROUP_CELLS", 1),
-        (row_files, "MEMORY_CELLS", 1000),
-        (batches, "DEVICE_CELLS", 20_000),
-        (selection, "SELECTION_ROWS", 2500),
-    ):
-        patch.setattr(module, name, value)
+    patch.setattr(MEMORY, "cells", 20_000)
+    patch.setitem(vars(ENGINE.rows), "max_training", 2500)
 
 
 @pytest.mark.parametrize("kind", ["parquet", "csv", "reselection"])
@@ -82,6 +73,7 @@ def test_a_spilled_matrix_gives_what_an_array_does(rows, columns):
 
 
 @pytest.mark.parametrize("order", ["y", "time"])
+@pytest.mark.slow
 def test_a_sorted_table_is_sampled_from_end_to_end(order, monkeypatch):
     """x0 decides in the earlier rows and x1 in the later ones."""
     frame = noise_table(12_000, 10).assign(time=np.arange(12_000) / 7)
@@ -100,6 +92,7 @@ def test_a_sample_keeps_a_rare_class_at_its_share():
     assert np.average(sample.y, weights=sample.weight) == pytest.approx(y.mean(), rel=0.01)
 
 
+@pytest.mark.slow
 def test_the_interval_from_a_part_of_the_rows_is_that_of_all(monkeypatch):
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=20_000)

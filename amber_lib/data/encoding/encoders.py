@@ -123,6 +123,7 @@ class LevelEncoder(Encoder):
 
     @classmethod
     def fit(cls, table: Table, j: int, rows: np.ndarray) -> ColumnInputs:
+        """An input for each of the 64 commonest levels with at least 3 training rows, and one for missing values."""
         column, codes = table.columns[j], table.column(j)[rows]
         counts = np.bincount(codes[~np.isnan(codes)].astype(int))
         commonest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]

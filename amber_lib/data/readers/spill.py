@@ -14,7 +14,6 @@ import pandas as pd
 
 from amber_lib.settings.memory import MEMORY
 
-BLOCK_CELLS = MEMORY.block
 MIN_BLOCK_ROWS = 256
 
 
