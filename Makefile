@@ -7,7 +7,7 @@ READY := $(INSTALLED) $(SCHEMAS)
 
 BASE ?= docker.io/library/python:3.12-slim-bookworm
 
-.PHONY: demo test test-image test-airflow lint lock
+.PHONY: demo test test-fast test-image test-airflow lint lock
 
 demo: $(READY)
 	$(BIN)/python examples/cancer.py amber-runs/cancer.csv
@@ -15,6 +15,10 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -q -n 2
+
+# Without the tests that take seconds or need a server.
+test-fast: $(READY)
+	$(BIN)/pytest -q -n 2 -m 'not slow and not service and not image and not airflow'
 
 # Needs buildah. BASE is any Debian image with python3 and its venv module.
 test-image: $(READY)

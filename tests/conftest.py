@@ -87,3 +87,16 @@ def bucket(storage_server):
     made = storage.Client(project="test").create_bucket(f"b{uuid.uuid4().hex[:8]}")
     made.uri = f"gs://{made.name}"
     return made
+
+
+SERVERS = {"storage_server", "tracking_server", "kubeflow", "page"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark the tests that use a server or a browser."""
+    for item in items:
+        parameters = getattr(getattr(item, "callspec", None), "params", {}).values()
+        names = {*getattr(item, "fixturenames", ()), *(value for value in parameters if isinstance(value, str))}
+        if names & {*SERVERS, "bucket"}:
+            item.add_marker(pytest.mark.service)

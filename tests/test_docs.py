@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 import pytest
 
+from amber_lib.cli.sections import options_by_section
 from amber_lib.cli import main, run
 from amber_lib.settings.names import METHODS
 from pipelines.__main__ import main as pipelines
@@ -44,14 +45,18 @@ def test_the_config_example():
     assert summary("run")["selected"] == ["contract"]
 
 
-def option_rows():
-    records = (option.get_help_record(click.Context(run)) for option in run.params if isinstance(option, click.Option))
-    cells = ((f"`{flags}`", " ".join(text.split())) for flags, text in records)
-    return ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in cells]
+def option_tables():
+    """The sections of `amber run --help`, as Markdown."""
+    lines = []
+    for title, records in options_by_section(run, click.Context(run)).items():
+        if rows := [(f"`{flags}`", " ".join(text.split())) for flags, text in records if "--help" not in flags]:
+            lines += [f"## {title}", "", "| Option | Meaning |", "| --- | --- |"]
+            lines += ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows] + [""]
+    return "\n".join(lines)
 
 
 def test_every_option_and_method_is_listed():
-    assert "\n".join(option_rows()) in (ROOT / "docs" / "settings.md").read_text("utf-8")
+    assert option_tables() in (ROOT / "docs" / "settings.md").read_text("utf-8")
     assert all(f"`{method}`" in (ROOT / "docs" / "method.md").read_text("utf-8") for method in METHODS)
 
 

@@ -21,7 +21,8 @@ OTHER = "Other options"
 
 def options_by_section(command: click.Command, ctx: click.Context) -> dict[str, list[tuple[str, str]]]:
     """Each section that has options, with the flags and the help text of each."""
-    records = {str(param.name): record for param in command.get_params(ctx) if (record := param.get_help_record(ctx))}
+    options = [param for param in command.get_params(ctx) if isinstance(param, click.Option)]
+    records = {str(option.name): record for option in options if (record := option.get_help_record(ctx))}
     sections = {title: [records.pop(name) for name in names if name in records] for title, names in SECTIONS.items()}
     sections[OTHER] = list(records.values())
     return {title: rows for title, rows in sections.items() if rows}
