@@ -23,6 +23,8 @@ CRON_FIELD = r"[\d*/,-]*([a-z]{3}([,-][a-z]{3})*)?"
 
 
 class Server(Validated):
+    """Where Kubeflow is, and as whom its pods run."""
+
     host: str | None = option(None, "URL", "The Kubeflow Pipelines API.  [default: through your kubeconfig]")
     namespace: str | None = option(None, "NAME", "Your namespace, on a cluster with several users.")
     service_account: str | None = option(None, "NAME", "The Kubernetes service account of the pods.")
@@ -43,6 +45,7 @@ def check_cron(cron: str) -> list[str]:
 
 
 def submit(server: Server, pipeline: Any, name: str, parameters: dict[str, Any]) -> str:
+    """Start one run of the pipeline, and return its id."""
     with _session(server, pipeline, name, parameters) as (client, request):
         return str(client.run_pipeline(**request).run_id)
 

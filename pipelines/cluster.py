@@ -16,6 +16,8 @@ Pairs = Annotated[list[Annotated[str, Field(pattern=r"^[\w./-]+=[\w.-]*$")]], Be
 
 
 class Cluster(Validated):
+    """The image, the resources and the secrets of the pods."""
+
     image: str = option(..., "IMAGE", "The image built from the Dockerfile.  [required]", min_length=1)
     cpu_only: bool = option(False, "", "Ask for no GPU.")
     gpu_type: str = option("nvidia.com/gpu", "NAME", "The resource that the training steps ask for.")
@@ -36,10 +38,12 @@ class Cluster(Validated):
 
     @property
     def node_labels(self) -> dict[str, str]:
+        """The labels that the training steps' nodes must have."""
         return dict(pair.split("=") for pair in self.node_selector)
 
     @property
     def gpu_toleration(self) -> dict[str, str]:
+        """The toleration of the GPU nodes' taint, in Kubernetes' fields."""
         key, _, value = self.toleration.partition("=")
         return {"key": key, "effect": "NoSchedule"} | (
             {"operator": "Equal", "value": value} if value else {"operator": "Exists"}

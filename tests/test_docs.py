@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 import pytest
 
-from amber_lib.cli.sections import options_by_section
 from amber_lib.cli import main, run
+from amber_lib.cli.sections import options_by_section
 from amber_lib.settings.names import METHODS
 from pipelines.__main__ import main as pipelines
 from tests.support import ROOT, amber, churn_table, summary

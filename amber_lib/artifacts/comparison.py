@@ -33,9 +33,11 @@ class TrialDirectory(StepDirectory):
 
     @cached_property
     def trial(self) -> Trial:
+        """The trial's method and seed, and how it went."""
         return Trial.model_validate(read_json(self.path / TRIAL))
 
     def read_ranking(self) -> pd.DataFrame:
+        """The method's ranking, with a row for each feature, best first."""
         return pd.read_parquet(self.path / TABLE)
 
     def read_curve(self) -> pd.DataFrame:
@@ -47,11 +49,13 @@ class TrialDirectory(StepDirectory):
         return pd.read_parquet(self.path / OUTPUTS).to_numpy()
 
     def write_results(self, ranking: pd.DataFrame, curve: pd.DataFrame, outputs: np.ndarray) -> None:
+        """Write what a trial that worked has: its ranking, its curve by count, and its test outputs."""
         pd.DataFrame(outputs).rename(columns=str).to_parquet(self.new_file(OUTPUTS))
         ranking.to_parquet(self.new_file(TABLE), index=False)
         curve.reset_index().to_parquet(self.new_file(CURVE), index=False)
 
     def write_trial(self, trial: Trial) -> None:
+        """Write the record that every trial has."""
         write_json(self.new_file(TRIAL), trial.model_dump(exclude_none=True))
         self.trial = trial
 
@@ -90,18 +94,22 @@ class ComparisonDirectory(StepDirectory):
 
     @property
     def scores_path(self) -> Path:
+        """The file of `read_scores`."""
         return self.path / SCORES
 
     @property
     def summary_path(self) -> Path:
+        """The file of `summary`."""
         return self.path / SUMMARY
 
     @property
     def page_path(self) -> Path:
+        """The HTML report."""
         return self.path / PAGE
 
     @cached_property
     def summary(self) -> Comparison:
+        """The methods at the count that is judged."""
         return Comparison.model_validate(read_json(self.summary_path))
 
     def read_scores(self) -> pd.DataFrame:
@@ -113,6 +121,7 @@ class ComparisonDirectory(StepDirectory):
         return pd.read_parquet(self.path / CURVES)
 
     def write(self, scores: pd.DataFrame, curves: pd.DataFrame, summary: Comparison, page: str) -> None:
+        """Write all the directory's files."""
         scores.to_parquet(self.new_file(SCORES), index=False)
         curves.to_parquet(self.new_file(CURVES), index=False)
         write_json(self.new_file(SUMMARY), summary.model_dump())

@@ -44,14 +44,17 @@ class DatasetDirectory(StepDirectory):
 
     @cached_property
     def source(self) -> Source:
+        """Where the dataset came from."""
         return Source.model_validate(read_json(self.path / SOURCE))
 
     @cached_property
     def settings(self) -> Settings:
+        """The run's settings, which every later step follows."""
         return Settings.parse(self.source.settings)
 
     @cached_property
     def metadata(self) -> DatasetMetadata:
+        """What was made of the table: the target, the encoding, and the columns left out."""
         return DatasetMetadata.model_validate(read_json(self.path / METADATA))
 
     def read(self, *, bounded: bool = True) -> Dataset:
@@ -78,9 +81,11 @@ class DatasetDirectory(StepDirectory):
         write_json(self.new_file(METADATA), dataset.metadata.model_dump())
 
     def write_source(self, source: Source) -> None:
+        """Write where the dataset came from."""
         write_json(self.new_file(SOURCE), source.model_dump())
 
     def write_served_cells(self, cells: pd.DataFrame) -> None:
+        """Write the cells that `read_served_cells` gives."""
         cells.to_parquet(self.new_file(SERVED), index=False)
 
     def new_model_file(self, role: str) -> Path:

@@ -23,12 +23,15 @@ class ModelsDirectory(StepDirectory):
 
     @property
     def history_path(self) -> Path:
+        """The file of `read_history`."""
         return self.path / HISTORY
 
     def read_history(self) -> pd.DataFrame:
+        """A row for each epoch of each model."""
         return pd.read_parquet(self.history_path)
 
     def write_history(self, histories: Sequence[pd.DataFrame]) -> None:
+        """Write the histories of all the models as one table."""
         pd.concat(histories).to_parquet(self.new_file(HISTORY), index=False)
 
     def gather(self, parts: Sequence["ModelsDirectory"]) -> None:
@@ -44,6 +47,7 @@ class RankerDirectory(ModelsDirectory):
     NAME, STEP = "ranker", "train_ranker"
 
     def read_ranker(self, repeat: int, trust: Trust) -> "Trained[Net]":
+        """The ranker of one repeat, counted from 0, with its history."""
         from amber_lib.models import stored  # loads TensorFlow
         from amber_lib.models.net import Trained
 
@@ -51,6 +55,7 @@ class RankerDirectory(ModelsDirectory):
         return Trained(stored.load_net(self.path / _ranker_file(repeat), trust), history[history["repeat"] == repeat])
 
     def write_ranker(self, repeat: int, ranker: "Net") -> None:
+        """Write the ranker of one repeat."""
         ranker.save(self.new_file(_ranker_file(repeat)))
 
 
@@ -63,6 +68,7 @@ class ModelDirectory(ModelsDirectory):
     NAME, STEP = "model", "train_final"
 
     def read_schema(self) -> Schema:
+        """How the chosen model reads raw columns, and spells its predictions."""
         return Schema.model_validate(read_json(self.path / SCHEMA))
 
     def read_counts(self) -> list[int]:
@@ -70,6 +76,7 @@ class ModelDirectory(ModelsDirectory):
         return self.read_history()["n_features"].unique().tolist()
 
     def read_model(self, count: int | None, n_outputs: int, trust: Trust) -> "Model":
+        """The model on the best `count` features, which has `n_outputs` outputs."""
         from amber_lib.models import stored  # loads TensorFlow
 
         return stored.load(self.path, _model_stem(count), n_outputs, trust)
@@ -83,9 +90,11 @@ class ModelDirectory(ModelsDirectory):
         return [self.model_path(None), self.path / SCHEMA]
 
     def write_model(self, count: int | None, model: "Model") -> None:
+        """Write the model on the best `count` features."""
         model.save(self.new_file(_model_stem(count) + model.suffix))
 
     def write_schema(self, schema: Schema) -> None:
+        """Write the schema of the chosen model."""
         write_json(self.new_file(SCHEMA), schema.model_dump())
 
 

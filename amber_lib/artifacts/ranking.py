@@ -32,10 +32,12 @@ class RankingDirectory(StepDirectory):
 
     @property
     def table_path(self) -> Path:
+        """The file of `read_table`."""
         return self.path / TABLE
 
     @cached_property
     def choice(self) -> Choice:
+        """Which features were chosen."""
         return Choice.model_validate(read_json(self.path / CHOICE))
 
     def read_table(self) -> pd.DataFrame:
@@ -54,6 +56,7 @@ class RankingDirectory(StepDirectory):
         )
 
     def write_selection(self, selection: Selection) -> None:
+        """Write a whole selection: its table, its choice, and the details that another count needs."""
         choice = Choice(selected=selection.selected, cross_validated=selection.cross_validated, notes=selection.notes)
         self.write_table(selection.ranking, choice)
         selection.details.to_parquet(self.new_file(DETAILS), index=False)

@@ -40,14 +40,17 @@ class ReportDirectory(StepDirectory):
 
     @property
     def page_path(self) -> Path:
+        """The HTML report."""
         return self.path / PAGE
 
     @property
     def curve_path(self) -> Path:
+        """The file of `read_curve`."""
         return self.path / CURVE
 
     @cached_property
     def scores(self) -> HeldOutScores:
+        """The test scores at the chosen count."""
         return HeldOutScores.model_validate(read_json(self.path / SCORES))
 
     def read_curve(self) -> pd.DataFrame:
@@ -55,6 +58,7 @@ class ReportDirectory(StepDirectory):
         return pd.read_parquet(self.curve_path).set_index("n_features")
 
     def write(self, curve: pd.DataFrame, scores: HeldOutScores, page: str) -> None:
+        """Write all the directory's files. `curve` is indexed by `n_features`."""
         curve.reset_index().to_parquet(self.new_file(CURVE), index=False)
         write_json(self.new_file(SCORES), scores.model_dump())
         self.new_file(PAGE).write_text(page, encoding="utf-8")

@@ -29,26 +29,32 @@ class RunFolder:
 
     @property
     def dataset(self) -> DatasetDirectory:
+        """The output of the ingest step."""
         return self.directory(DatasetDirectory)
 
     @property
     def ranker(self) -> RankerDirectory:
+        """The output of the train_ranker step."""
         return self.directory(RankerDirectory)
 
     @property
     def ranking(self) -> RankingDirectory:
+        """The output of the eliminate step."""
         return self.directory(RankingDirectory)
 
     @property
     def model(self) -> ModelDirectory:
+        """The output of the train_final step."""
         return self.directory(ModelDirectory)
 
     @property
     def report(self) -> ReportDirectory:
+        """The output of the evaluate step."""
         return self.directory(ReportDirectory)
 
     @property
     def comparison(self) -> ComparisonDirectory:
+        """A comparison's report."""
         return self.directory(ComparisonDirectory)
 
     def trial(self, name: str) -> TrialDirectory:
@@ -56,6 +62,7 @@ class RunFolder:
         return TrialDirectory(self.path / TrialDirectory.NAME / name)
 
     def trials(self) -> list[TrialDirectory]:
+        """The directories of a comparison's trials, by name."""
         return [TrialDirectory(path) for path in sorted(self.path.glob(f"{TrialDirectory.NAME}/*"))]
 
     def has(self, kind: type[StepDirectory]) -> bool:

@@ -58,6 +58,7 @@ class Commands(click.Group):
     command_class = SectionedCommand
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the subcommand, and turn the errors that a user can mend into a message and a status."""
         reduce_gc_overhead()
         try:
             return super().invoke(ctx)
@@ -74,6 +75,7 @@ class Commands(click.Group):
             ctx.exit(130)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """The subcommands in the order of their definition."""
         return list(self.commands)
 
 

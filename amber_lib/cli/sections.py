@@ -32,6 +32,7 @@ class SectionedCommand(click.Command):
     """A command whose help lists its options in sections."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write each section under its title."""
         for title, rows in options_by_section(self, ctx).items():
             with formatter.section(title):
                 formatter.write_dl(rows)

@@ -34,9 +34,11 @@ class StepCommands(Commands):
     """Makes its subcommands only when they are wanted, since the steps import pandas."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """The subcommands' names, in the order in which they run."""
         return list(self._subcommands())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """The subcommand of this name, if there is one."""
         return self._subcommands().get(cmd_name)
 
     def _subcommands(self) -> dict[str, click.Command]:

@@ -38,6 +38,7 @@ class Verdict(BaseModel):
 
     @classmethod
     def read(cls, directory: Location) -> "Verdict":
+        """The verdict that `report_outcome` wrote to this directory."""
         return cls.model_validate(read_json(Path(directory, OUTCOME)))
 
 

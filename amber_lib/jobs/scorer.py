@@ -29,6 +29,7 @@ class Scoring:
 
     @property
     def needs_model(self) -> bool:
+        """Whether any kind of prediction is wanted."""
         return self.predict or self.probabilities or self.threshold is not None
 
 

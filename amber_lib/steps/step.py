@@ -67,6 +67,7 @@ class StepContext:
 
     @property
     def dataset(self) -> DatasetDirectory:
+        """The dataset, which is the first input of every step but ingest."""
         return self.input(DatasetDirectory)
 
 
@@ -105,6 +106,7 @@ class Step:
 
     @property
     def name(self) -> str:
+        """Such as `train_ranker`."""
         return self.output.STEP
 
     def key(self, settings: Settings, input_keys: Sequence[str]) -> str:

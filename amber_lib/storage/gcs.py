@@ -17,7 +17,7 @@ from amber_lib.storage.interface import Storage, StoredFile
 
 
 class CloudStorage(Storage):
-    """A folder is a prefix of objects' names."""
+    """The `Storage` of `gs://` addresses, in which a folder is a prefix of objects' names."""
 
     def read(self, address: str) -> bytes | None:
         return _read(address)[0]

@@ -28,7 +28,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
 
 
 class LocalStorage(Storage):
-    """Addresses are paths."""
+    """The `Storage` of local paths."""
 
     def read(self, address: str) -> bytes | None:
         try:

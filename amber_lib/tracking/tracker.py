@@ -74,13 +74,16 @@ class Tracker:
         return child
 
     def delete_children(self) -> None:
+        """Delete the runs below this one."""
         for run in self.client.search_runs([self._run_info().experiment_id], f"tags.`{PARENT_TAG}` = '{self._run}'"):
             self.client.delete_run(run.info.run_id)
 
     def has_tag(self, name: str) -> bool:
+        """Whether the run has this tag."""
         return name in self.client.get_run(self._run).data.tags
 
     def set_tag(self, name: str, value: str) -> None:
+        """Set a tag of the run."""
         self.client.set_tag(self._run, name, value)
 
     def log_params(self, params: Mapping[str, str]) -> None:
@@ -99,12 +102,15 @@ class Tracker:
         self.log_curve(pd.DataFrame([values], dtype=float))
 
     def log_file(self, path: Path, folder: str | None = None) -> None:
+        """Log a file as an artifact, at the top or in a `folder`."""
         self.client.log_artifact(self._run, str(path), folder)
 
     def log_text(self, text: str, name: str) -> None:
+        """Log text as the artifact `name`."""
         self.client.log_text(self._run, text, name)
 
     def log_json(self, content: Mapping[str, Any], name: str) -> None:
+        """Log a mapping as the JSON artifact `name`."""
         self.client.log_dict(self._run, dict(content), name)
 
     def log_table(self, table: pd.DataFrame, name: str) -> None:

@@ -23,6 +23,7 @@ class File:
 
     @property
     def address(self) -> str:
+        """Its local path or its URI."""
         return self.found.address
 
     @property
@@ -32,6 +33,7 @@ class File:
 
     @property
     def is_parquet(self) -> bool:
+        """Whether its name ends as a Parquet file's does."""
         return self.address.lower().endswith(PARQUET)
 
     def local(self) -> AbstractContextManager[Path]:

@@ -43,10 +43,12 @@ class Candidate:
 
     @cached_property
     def scores(self) -> dict[str, float]:
+        """Every score on the rows, by name."""
         return scoring.all_scores(self.task, self.outputs, self.rows)
 
     @cached_property
     def skill(self) -> Skill:
+        """The score by which it is set against the record and against chance."""
         return Skill.of(self.task, self.outputs, self.rows, self.constant_outputs)
 
     def gain_over(self, incumbent: "Candidate") -> Gain:

@@ -28,15 +28,15 @@ def score_alone(data: Dataset, held_out: Rows, column: str) -> float:
 def class_filled_for(data: Dataset, column: str) -> int | None:
     """The class that has nearly all the rows in which the column is filled, if there is one.
 
-    A cell counts as filled if it is no gap or, failing that, if it is not the commonest value, such as 0 or `none`.
+    A cell counts as filled if it is not missing or, failing that, not the commonest value, such as 0 or `none`.
     """
     if data.metadata.target.task_name == "regression":
         return None
     inputs, rows = data.metadata.encoding.inputs_of_column(column), (data.train + data.validation).head(ROWS)
     x, sizes = rows.x(inputs), np.bincount(rows.y)
     _, value, counts = np.unique(x, axis=0, return_inverse=True, return_counts=True)
-    gaps = [x[:, i] for i, number in enumerate(inputs) if data.metadata.encoding.inputs[number].shows == "gap"]
-    for filled in (*(gap < gap.max() for gap in gaps), value.ravel() != counts.argmax()):
+    flags = [x[:, i] for i, number in enumerate(inputs) if data.metadata.encoding.inputs[number].shows == "gap"]
+    for filled in (*(missing < missing.max() for missing in flags), value.ravel() != counts.argmax()):
         by_class = np.bincount(rows.y[filled], minlength=len(sizes))
         label = int(by_class.argmax())
         expected, others = filled.sum() * (1 - sizes[label] / len(rows)), filled.sum() - by_class[label]
