@@ -11,7 +11,7 @@ from amber_lib import AmberSelector
 from amber_lib.data.rows import Rows
 from amber_lib.metrics.task import Classification
 from amber_lib.selection.baselines import baseline
-from amber_lib.selection.baselines.study import BaselineInput
+from amber_lib.selection.baselines.inputs import BaselineInput
 from amber_lib.settings.names import BASELINES, METHOD_SETS
 from benchmarks import judges, rivals
 from benchmarks.measure import FOLDER, report, seconds
@@ -67,10 +67,10 @@ def baselines(folder: Path) -> None:
 
     x, y = load_digits(return_X_y=True)
     scaled = ((x - x.mean(0)) / (x.std(0) + 1e-9)).astype(np.float32)
-    study = BaselineInput(Classification(10), Rows.of(scaled, y), np.arange(64), 6, np.random.default_rng(0))
+    data = BaselineInput(Classification(10), Rows.of(scaled, y), np.arange(64), 6, np.random.default_rng(0))
     theirs = {"cmim": lambda: cmim(x // 4, y, n_selected_features=64), "rfs": lambda: rfs(scaled, y, gamma=1)}
     for name, rival in theirs.items():
-        report(table="digits", method=name, ours=seconds(baseline(name), study), scikit_feature=seconds(rival))
+        report(table="digits", method=name, ours=seconds(baseline(name), data), scikit_feature=seconds(rival))
 
     mnist = judges.load(folder / "mnist.parquet")
     for name in BASELINES:

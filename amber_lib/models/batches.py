@@ -1,4 +1,4 @@
-"""Training rows, kept on the device while they fit."""
+"""Batches of training rows, which stay on the device if they fit the memory budget."""
 
 from collections.abc import Iterator
 
@@ -6,57 +6,76 @@ import numpy as np
 
 from amber_lib.data.rows import Rows
 from amber_lib.metrics.task import Task
-from amber_lib.models.backend import Tensor, ops, pick
-
-DEVICE_CELLS = 64_000_000  # 256 MB
-BATCH = 256
-# The lasso tells signal from the noise between batches, and a batch that is most of the table has none.
-LEAST_BATCH, LEAST_BATCHES = 16, 6
+from amber_lib.models.backend import Tensor, gather, ops
+from amber_lib.settings.engine import ENGINE
+from amber_lib.settings.memory import MEMORY
 
 
 class Batches:
-    """Draws rows by weight, so that no loss needs to know about weights. Without a task, the target is the input."""
+    """Draws batches of some inputs of `rows`. Rows are drawn by their weight, so no loss needs to know about weights.
 
-    def __init__(self, rows: Rows, inputs: np.ndarray, task: Task | None, size: int = BATCH) -> None:
+    Without a `task`, the target is the inputs themselves, as an autoencoder needs. `size` is the rows in a batch; a
+    small table gets smaller batches.
+    """
+
+    def __init__(self, rows: Rows, inputs: np.ndarray, task: Task | None, size: int | None = None) -> None:
         self.rows, self.inputs, self.task = rows, inputs, task
-        self.size = min(size, len(rows), max(LEAST_BATCH, len(rows) // LEAST_BATCHES))
-        self._resident: tuple[Tensor, Tensor] | None = None
+        settings = ENGINE.optimiser
+        # The lasso tells signal from the noise between batches, and a batch that is most of the table has none.
+        largest = max(settings.min_batch_size, len(rows) // settings.min_batches)
+        self.size = min(size or settings.batch_size, len(rows), largest)
+        self._on_device: tuple[Tensor, Tensor] | None = None
 
     def narrowed(self, positions: np.ndarray) -> "Batches":
+        """The batches of only these positions among the inputs, without reading the rows again."""
         batches = Batches(self.rows, self.inputs[positions], self.task, self.size)
-        if self._resident is not None:
-            batches._resident = pick(self._resident[0], positions, axis=1), self._resident[1]
+        if self._on_device is not None:
+            x, targets = self._on_device
+            batches._on_device = gather(x, positions, axis=1), targets
         return batches
 
-    def steps(self, n: int, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor, np.ndarray]]:
-        """Inputs, targets and a (steps, batch size) array of positions in them; n steps in all."""
-        if self._fits():
-            yield *self._all(), self.rows.draw(n * self.size, rng).reshape(n, self.size)
-            return
-        at_once = max(1, DEVICE_CELLS // 4 // (self.size * self._width))
-        for start in range(0, n, at_once):
-            part = self.rows.sample_window(min(at_once, n - start) * self.size, rng)
-            yield *self._load(part), np.arange(len(part)).reshape(-1, self.size)
+    def steps(self, n_steps: int, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor, np.ndarray]]:
+        """The data for `n_steps` training steps, in one piece or, if the table is large, in several.
 
-    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        """The inputs of n rows, or of as many as there are."""
-        n = min(n, len(self.rows), max(BATCH, DEVICE_CELLS // 4 // len(self.inputs)))
-        if self._fits():
-            return np.asarray(pick(self._all()[0], self.rows.draw(n, rng)))
-        return self.rows.sample_window(n, rng).x(self.inputs)
+        Each piece is inputs (rows, inputs), targets (rows, n_outputs), and the rows of each batch (steps, size).
+        """
+        if self._fits_on_device():
+            x, targets = self._whole_table()
+            yield x, targets, self.rows.draw(n_steps * self.size, rng).reshape(n_steps, self.size)
+            return
+        steps_at_once = max(1, MEMORY.batch // (self.size * self._row_cells))
+        for done in range(0, n_steps, steps_at_once):
+            piece = self.rows.sample_window(min(steps_at_once, n_steps - done) * self.size, rng)
+            x, targets = self._load(piece)
+            yield x, targets, np.arange(len(piece)).reshape(-1, self.size)
+
+    def sample(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+        """The inputs of `n_rows` random rows, or of as many as there are and the memory budget allows."""
+        n_rows = min(n_rows, len(self.rows), max(ENGINE.optimiser.batch_size, MEMORY.batch // len(self.inputs)))
+        if self._fits_on_device():
+            x, _ = self._whole_table()
+            return np.asarray(gather(x, self.rows.draw(n_rows, rng)))
+        return self.rows.sample_window(n_rows, rng).x(self.inputs)
 
     @property
-    def _width(self) -> int:
+    def steps_per_epoch(self) -> int:
+        """The steps of one pass over the rows, within bounds."""
+        return int(np.clip(len(self.rows) // self.size, *ENGINE.training.epoch_steps))
+
+    @property
+    def _row_cells(self) -> int:
         return len(self.inputs) + (self.task.n_outputs if self.task else 0)
 
-    def _fits(self) -> bool:
-        return len(self.rows) * self._width <= DEVICE_CELLS
+    def _fits_on_device(self) -> bool:
+        return len(self.rows) * self._row_cells <= MEMORY.cells
 
-    def _all(self) -> tuple[Tensor, Tensor]:
-        if self._resident is None:
-            self._resident = self._load(self.rows)
-        return self._resident
+    def _whole_table(self) -> tuple[Tensor, Tensor]:
+        if self._on_device is None:
+            self._on_device = self._load(self.rows)
+        return self._on_device
 
     def _load(self, rows: Rows) -> tuple[Tensor, Tensor]:
         x = ops.convert_to_tensor(rows.x(self.inputs))
-        return x, x if self.task is None else ops.convert_to_tensor(self.task.targets(rows.y))
+        if self.task is None:
+            return x, x
+        return x, ops.convert_to_tensor(self.task.targets(rows.y))

@@ -23,11 +23,11 @@ def final_model(data: Dataset, settings: Settings, trust: Trust, inputs: np.ndar
     problem = Problem(metadata.target.task, data.train, data.validation, metadata.encoding.feature_of_input())
     spec = ModelSpec.of(settings.final_model, "final model", data, trust)
     if spec.kind is ModelKind.DEFAULT:
-        return Trainer(problem, inputs, rng).dense(lasso=True)
+        return Trainer(problem, inputs, rng).train_dense(lasso=True)
     model = spec.build(inputs, rng)
     if isinstance(model, Estimator):
         return train_estimator(model.estimator, problem, inputs, rng)
-    return Trainer(problem, inputs, rng).keras(model, lambda: spec.build_network(inputs, rng))
+    return Trainer(problem, inputs, rng).train_keras(model, lambda: spec.build_network(inputs, rng))
 
 
 def check_final_model(data: Dataset, settings: Settings, trust: Trust) -> None:

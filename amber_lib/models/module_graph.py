@@ -16,6 +16,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import FunctionType, ModuleType
 
+from amber_lib import __version__
+
 INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 
 
@@ -102,7 +104,7 @@ class ModuleGraph:
         if name in sys.stdlib_module_names or name in self._outside:
             return None
         spec = _find_top_level(name)
-        if spec is None or name == "amber_lib" or _install_folder(spec):
+        if spec is None or name == "amber_lib" or _is_installed(name, spec):
             self._outside[name] = spec
             return None
         return spec
@@ -113,7 +115,7 @@ def _find_top_level(name: str) -> ModuleSpec | None:
     if name == "__main__":
         return None
     for finder in sys.meta_path:
-        if spec := finder.find_spec(name, None):
+        if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, None)):
             return spec
     return PathFinder.find_spec(name, [os.getcwd()])
 
@@ -141,28 +143,38 @@ def _imported_names(source: bytes, package: str) -> Iterator[str]:
                     yield importlib.util.resolve_name(name, package)
 
 
-def _install_folder(spec: ModuleSpec) -> Path | None:
-    """The site-packages folder that holds the module, if one does."""
-    location = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
-    return next((folder for folder in Path(location).parents if folder.name in INSTALL_FOLDERS), None)
+def _is_installed(name: str, spec: ModuleSpec) -> bool:
+    """Whether a top-level module lies in site-packages or an archive, or belongs to a distribution anywhere else."""
+    if spec.origin and not os.path.isfile(spec.origin):
+        return True
+    return _search_folder(spec).name in INSTALL_FOLDERS or bool(_distribution_versions(name, spec))
+
+
+def _search_folder(spec: ModuleSpec) -> Path:
+    """The folder in which Python finds a top-level module or package."""
+    return Path(next(iter(spec.submodule_search_locations or ()), spec.origin or "")).parent
+
+
+def _distribution_versions(name: str, spec: ModuleSpec) -> list[str]:
+    """The versions of the distributions that list this module among their files. Their names may differ from its."""
+    versions = []
+    for distribution in importlib.metadata.distributions(path=[str(_search_folder(spec))]):
+        files = "\n" + (distribution.read_text("RECORD") or "")
+        if f"\n{name}/" in files or f"\n{name}." in files:
+            versions.append(distribution.version)
+    return sorted(versions)
 
 
 def _version(name: str, spec: ModuleSpec | None) -> str:
     """What identifies the code of a top-level module that is not local; empty if there is no such module."""
+    if name == "amber_lib":
+        return __version__
     if spec is None:
         return _loaded_code_digest(sys.modules[name]) if sys.modules.get(name) else ""
-    folder = _install_folder(spec)
-    if folder is None or name == "amber_lib":
-        return ""  # AMBER's own version is part of every key
-    # A distribution's name may differ from its module's, so look for the module among each one's files.
-    versions = []
-    for distribution in importlib.metadata.distributions(path=[str(folder)]):
-        files = "\n" + (distribution.read_text("RECORD") or "")
-        if f"\n{name}/" in files or f"\n{name}." in files:
-            versions.append(distribution.version)
-    if versions or not spec.has_location:
-        return ",".join(sorted(versions))
-    return _digest(Path(str(spec.origin)).read_bytes())
+    if versions := _distribution_versions(name, spec):
+        return ",".join(versions)
+    read = getattr(spec.loader, "get_data", None)
+    return _digest(read(spec.origin)) if read else ""
 
 
 def _loaded_code_digest(module: ModuleType) -> str:

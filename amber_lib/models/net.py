@@ -1,34 +1,50 @@
-"""What the steps and the engines ask of a trained model, whatever its kind."""
+"""The interfaces of a trained model, whatever its kind."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from amber_lib.models.backend import Tensor, ops, vjp
 
-SURE_MARGIN = 12.0  # between the best two logits; past it gradients vanish, and the true features would seem idle
-Reconstruction = tuple[np.ndarray, np.ndarray]  # (A, B): rebuilding the inputs that go takes `x A B` off them
+class Reconstruction(NamedTuple):
+    """How to replace some removed inputs by their reconstruction from the others.
+
+    With A as `residual_weights` and B as `mixing`, `x[:, removed] - x A B` is the reconstruction. Likewise
+    `x[:, removed] - x A[:, :k] B[:k]` reconstructs only the first k of them, and leaves the rest as they are.
+    """
+
+    residual_weights: np.ndarray  # (inputs, removed)
+    mixing: np.ndarray  # (removed, removed)
+
+    def absorbed_into(self, weights: np.ndarray, removed: np.ndarray) -> np.ndarray:
+        """Weights W' such that `x W'` equals `x W` with the removed inputs reconstructed. W is (inputs, any)."""
+        return weights - self.residual_weights @ (self.mixing @ weights[removed])
 
 
 class Model(Protocol):
-    """Takes normalised inputs, and gives logits or the standardised target."""
+    """A trained model that can predict and be stored."""
 
-    def predict(self, x: np.ndarray) -> np.ndarray: ...
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """From encoded inputs (rows, inputs) to outputs (rows, n_outputs): logits, or the standardised target."""
 
-    def save(self, path: Path) -> None: ...
+    def save(self, path: Path) -> None:
+        """Write the model to a file that ends in `suffix`."""
 
     @property
-    def suffix(self) -> str: ...
+    def suffix(self) -> str:
+        """The extension of the model's file, with its dot."""
 
 
 class Net(Model, Protocol):
-    """A model that can rank. Every `x` and every position refers to the inputs that remain, in their first order."""
+    """A neural network, which can also rank features.
 
-    def shifted(
+    Every `x` has shape (rows, inputs that remain), and every position refers to those inputs, in their original order.
+    """
+
+    def perturbed_outputs(
         self,
         x: np.ndarray,
         change: np.ndarray,
@@ -38,45 +54,33 @@ class Net(Model, Protocol):
         cumulative: bool,
         mixing: np.ndarray | None = None,
     ) -> Iterator[np.ndarray]:
-        """Stacks of outputs: one for each block of columns of `change`, with that block taken off its `inputs`.
+        """The outputs after subtracting each block of columns of `change` from `x`, one block at a time.
 
-        Block i ends at `ends[i]`. If `cumulative`, the blocks before it stay off too. With `mixing`, a block's share
-        of `change @ mixing` is taken off all the `inputs`.
+        Args:
+            x: The rows before any change.
+            change: What to subtract, of shape (rows, len(inputs)).
+            inputs: The position in `x` of each column of `change`.
+            ends: Where each block of columns ends. A block is usually the inputs of one feature.
+            cumulative: Whether the earlier blocks stay subtracted too.
+            mixing: If given, `change[:, block] @ mixing[block]` is subtracted from all the `inputs` instead.
+
+        Yields:
+            Arrays of shape (some blocks, rows, n_outputs), which cover all the blocks in order.
         """
 
     def gradients(self, x: np.ndarray, signs: np.ndarray, loss: str) -> np.ndarray:
-        """`sampled_gradients`, with shape (draws, rows, inputs)."""
+        """`perturbation.sampled_gradients`, from signs (draws, rows, n_outputs) to gradients (draws, rows, inputs)."""
 
-    def without(self, gone: np.ndarray, fold: Reconstruction | None = None) -> "Net":
-        """With the inputs `gone` held at their mean or, given a `fold`, rebuilt from the others."""
+    def without_inputs(self, removed: np.ndarray, reconstruction: Reconstruction | None = None) -> "Net":
+        """A network on the other inputs. The removed ones are reconstructed from those, or else held at their mean."""
 
 
-Kind = TypeVar("Kind", bound=Model, covariant=True)
+AnyModel = TypeVar("AnyModel", bound=Model, covariant=True)
 
 
 @dataclass(frozen=True)
-class Trained(Generic[Kind]):
-    model: Kind
+class Trained(Generic[AnyModel]):
+    """A model with the history of its training, which has a row of validation scores for each epoch or stage."""
+
+    model: AnyModel
     history: pd.DataFrame
-
-
-def sampled_gradients(forward: Callable[[Tensor], Tensor], x: Tensor, signs: list[Tensor], loss: str) -> list[Tensor]:
-    """Input gradients g, for each draw of random signs. When a row moves by r, its loss rises by about E(g r)^2."""
-    outputs, pull_back = vjp(forward, x)
-    if loss == "cross_entropy":
-        # This draw's covariance is half the loss's Hessian at the logits, so squares estimate a KL divergence.
-        first, second = ops.split(ops.top_k(outputs, 2)[0], 2, axis=-1)
-        p = ops.softmax(outputs / ops.maximum(1.0, (first - second) / SURE_MARGIN))
-        draws = [ops.sqrt(p / 2) * sign for sign in signs]
-        signs = [u - p * ops.sum(u, axis=-1, keepdims=True) for u in draws]
-    return [pull_back(sign) for sign in signs]
-
-
-def blocks_in_stacks(ends: np.ndarray, at_once: int, cumulative: bool) -> Iterator[tuple[slice, np.ndarray]]:
-    """For `shifted`: the columns of some blocks, and for each of these blocks a mask of the columns that are off."""
-    done = 0
-    for part in np.split(ends, range(at_once, len(ends), at_once)):
-        block = part.searchsorted(np.arange(done, part[-1]), "right")
-        masks = (np.less_equal if cumulative else np.equal)(block, np.arange(len(part))[:, None])
-        yield slice(done, part[-1]), masks.astype(np.float32)
-        done = part[-1]

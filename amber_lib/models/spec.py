@@ -15,11 +15,13 @@ from amber_lib import storage
 from amber_lib.data.dataset import Dataset, DatasetMetadata, model_copy_name
 from amber_lib.errors import AmberError
 from amber_lib.models import stored
-from amber_lib.models.adapter import Placement, adapted, input_shape, placed
-from amber_lib.models.architectures import ARCHITECTURES, AUTOENCODERS
 from amber_lib.models.backend import keras
 from amber_lib.models.estimator import Estimator, check_estimator, is_estimator
-from amber_lib.models.network import OURS, Network, seeded
+from amber_lib.models.keras.adapter import adapt, input_shape
+from amber_lib.models.keras.architectures import ARCHITECTURES, Layout
+from amber_lib.models.keras.building import is_trained, seeded, untrained_copy
+from amber_lib.models.keras.network import Network
+from amber_lib.models.keras.placement import Placement
 from amber_lib.models.trust import Trust
 from amber_lib.models.user_code import working_folder_on_path
 from amber_lib.settings.values import is_model_file
@@ -75,7 +77,7 @@ class ModelSpec:
         if isinstance(self.source, str) and self.source in ARCHITECTURES:
             return ModelKind.BUILT_IN
         if isinstance(self._definition, keras.Model):
-            ranks_as_it_is = self.role == "ranker" and _is_trained(self._definition)
+            ranks_as_it_is = self.role == "ranker" and is_trained(self._definition)
             return ModelKind.TRAINED_KERAS if ranks_as_it_is else ModelKind.UNTRAINED_KERAS
         return ModelKind.ESTIMATOR if is_estimator(self._definition) else ModelKind.FUNCTION
 
@@ -87,7 +89,7 @@ class ModelSpec:
     def pretrained(self) -> Network:
         """A `TRAINED_KERAS` model with the weights that it has, on all the inputs."""
         inputs = np.arange(len(self.metadata.encoding.inputs))
-        return self._adapted(self._definition, Placement.of(self.metadata.encoding, inputs, whole=True))
+        return self._adapted(self._definition, Placement.of(self.metadata.encoding, inputs, full_size=True))
 
     def build(self, inputs: np.ndarray, rng: np.random.Generator) -> Network | Estimator:
         """A new, untrained model on these inputs, with initial weights from `rng`. Not for the `DEFAULT` kind.
@@ -103,8 +105,9 @@ class ModelSpec:
                 return self._from_function(inputs)
             if kind is ModelKind.BUILT_IN:
                 placement = self._built_in_placement(inputs)
-                return self._adapted(definition(placement.shape, self.metadata.target.task.n_outputs), placement)
-            return self._adapted(_fresh_copy(definition), Placement.of(self.metadata.encoding, inputs, whole=True))
+                return self._adapted(definition.build(placement.shape, self.metadata.target.task.n_outputs), placement)
+            placement = Placement.of(self.metadata.encoding, inputs, full_size=True)
+            return self._adapted(untrained_copy(definition), placement)
 
     def build_network(self, inputs: np.ndarray, rng: np.random.Generator) -> Network:
         """`build`, where only a Keras model will do."""
@@ -115,7 +118,7 @@ class ModelSpec:
 
     @cached_property
     def _definition(self) -> Any:
-        """The function, Keras model or estimator that the setting stands for."""
+        """The architecture, function, Keras model or estimator that the setting stands for."""
         if not isinstance(self.source, str | Path):
             return self.source
         if not is_model_file(self.source):
@@ -125,15 +128,16 @@ class ModelSpec:
         return stored.load_keras(storage.local_path(self.source, f"the {self.role}"), self.trust)
 
     def _from_function(self, inputs: np.ndarray) -> Network | Estimator:
-        placement = Placement.of(self.metadata.encoding, inputs, whole=False)
+        """What the user's function returns. A Keras model of the full table's size gets zeros for removed inputs."""
+        placement = Placement.of(self.metadata.encoding, inputs, full_size=False)
         model = self._call_function(placement.shape, self.metadata.target.task.n_outputs)
         if is_estimator(model):
             return self._checked_estimator(model)
         if not isinstance(model, keras.Model):
             raise self._not_keras(model)
-        whole = Placement.of(self.metadata.encoding, inputs, whole=True)
-        takes_all_inputs = prod(size or 0 for size in input_shape(model) or ()) == whole.places.size
-        return self._adapted(model, whole if takes_all_inputs else placement)
+        full = Placement.of(self.metadata.encoding, inputs, full_size=True)
+        takes_all_inputs = prod(size or 0 for size in input_shape(model) or ()) == full.positions.size
+        return self._adapted(model, full if takes_all_inputs else placement)
 
     def _call_function(self, shape: tuple[int, ...], n_outputs: int) -> Any:
         """Call the user's function with as many of `(shape, n_outputs)` as it requires."""
@@ -158,42 +162,21 @@ class ModelSpec:
 
     def _adapted(self, model: keras.Model, placement: Placement) -> Network:
         raw = self.metadata.encoding if self.wants_raw_units else None
-        return Network.of(adapted(model, self.name, placement, self.metadata.target, raw))
+        return Network.of(adapt(model, self.name, placement, self.metadata.target, raw))
 
     def _not_keras(self, model: object) -> AmberError:
         return AmberError(f"{self.name} gave a {type(model).__name__}, which is not a Keras model.")
 
     def _built_in_placement(self, inputs: np.ndarray) -> Placement:
-        encoding = self.metadata.encoding
-        if self.source.startswith("mlp"):
+        """The inputs in the layout that the architecture takes: a flat row, an image or a signal."""
+        encoding, layout = self.metadata.encoding, ARCHITECTURES[self.source].layout
+        if layout is Layout.FLAT:
             return Placement(np.arange(len(inputs)), len(inputs))
-        placement, full = Placement.of(encoding, inputs, whole=False), encoding.shape or (len(encoding.inputs),)
-        is_image = self.source.startswith("cnn")
-        if encoding.shape is None or len(full) not in ((2, 3) if is_image else (1, 2)):
-            wanted = "(height, width) or (height, width, channels)" if is_image else "(channels, time) or (time,)"
+        if encoding.shape is None or len(encoding.shape) not in layout.n_axes:
             raise AmberError(
-                f"{self.name} takes inputs of shape {wanted}, and the table gives {tuple(full)}. "
-                f"Say how the columns fold, as in --input-shape {'28,28' if is_image else '2,128'}."
+                f"{self.name} takes inputs of shape {layout.shapes}, and the table gives "
+                f"{tuple(encoding.shape or [len(encoding.inputs)])}. "
+                f"Say how the columns fold, as in --input-shape {layout.example}."
             )
-        return placement if is_image else placement.as_signal(tuple(full))
-
-
-def build_autoencoder(kind: str, metadata: DatasetMetadata, inputs: np.ndarray, rng: np.random.Generator) -> Network:
-    """From these inputs, in their places in the tensor, to themselves. A flat table is one channel."""
-    placement = Placement.of(metadata.encoding, inputs, whole=True)
-    if kind == "lstm" or len(placement.shape) == 1:
-        placement = placement.as_signal(placement.shape)
-    with seeded(rng):
-        row = keras.Input((len(inputs),))
-        inner = AUTOENCODERS[kind](placement.shape, len(inputs))
-        return Network.of(keras.Model(row, inner(placed(row, placement)), name=OURS))
-
-
-def _is_trained(model: keras.Model) -> bool:
-    """A new model's biases and scales are all 0 or 1, and training leaves hardly any so."""
-    vectors = [weight for weight in model.weights if len(weight.shape) == 1 and weight.name not in ("mean", "variance")]
-    return bool(model.weights) and not (vectors and all(np.isin(np.asarray(v), (0, 1)).all() for v in vectors))
-
-
-def _fresh_copy(model: keras.Model) -> keras.Model:
-    return keras.models.clone_model(model, recursive=isinstance(model, keras.Function | keras.Sequential))
+        placement = Placement.of(encoding, inputs, full_size=False)
+        return placement.as_signal(tuple(encoding.shape)) if layout is Layout.SIGNAL else placement

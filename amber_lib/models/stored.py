@@ -4,10 +4,10 @@ from pathlib import Path
 
 from amber_lib.errors import AmberError, quote_names
 from amber_lib.models.backend import keras
-from amber_lib.models.dense import Dense
 from amber_lib.models.estimator import Estimator
+from amber_lib.models.keras.network import PRETRAINED, TRAINED_BY_AMBER, Network
+from amber_lib.models.mlp.dense import Dense
 from amber_lib.models.net import Model
-from amber_lib.models.network import GIVEN, OURS, Network
 from amber_lib.models.trust import VARIABLE, Trust
 
 # Plain data that scikit-learn's common estimators hold, and skops does not trust by itself.
@@ -26,17 +26,21 @@ ESTIMATOR_PARTS = (
 
 
 def load(directory: Path, stem: str, n_outputs: int, trust: Trust) -> Model:
-    """The final model called `stem`, of any kind."""
-    path = directory / f"{stem}.skops"
-    return _load_estimator(path, n_outputs, trust) if path.exists() else load_net(directory / f"{stem}.keras", trust)
+    """Open the final model whose file in `directory` is called `stem`, of whichever kind it is."""
+    estimator_file = directory / f"{stem}{Estimator.suffix}"
+    if estimator_file.exists():
+        return _load_estimator(estimator_file, n_outputs, trust)
+    return load_net(directory / f"{stem}{Network.suffix}", trust)
 
 
 def load_net(path: Path, trust: Trust) -> Dense | Network:
+    """Open a network that AMBER saved. The Keras model's name tells a wrapped model from a plain dense one."""
     model = load_keras(path, trust)
-    return Network.of(model) if model.name in (OURS, GIVEN) else Dense(model.get_weights())
+    return Network.of(model) if model.name in (TRAINED_BY_AMBER, PRETRAINED) else Dense(model.get_weights())
 
 
 def load_keras(path: Path, trust: Trust) -> keras.Model:
+    """Open any .keras file in safe mode, with the custom layers of the trusted modules."""
     try:
         return keras.saving.load_model(path, trust.custom_objects(), compile=False, safe_mode=True)
     except Exception as error:  # Keras raises whatever its zip, JSON or HDF5 reader or a layer does
@@ -47,14 +51,15 @@ def load_keras(path: Path, trust: Trust) -> keras.Model:
 
 
 def _load_estimator(path: Path, n_outputs: int, trust: Trust) -> Estimator:
+    """Open a .skops file, unless it names a type that is neither a usual part of an estimator nor trusted."""
     import skops.io
 
     try:
         named = skops.io.get_untrusted_types(file=path)
-        foreign = [name for name in named if not name.startswith(ESTIMATOR_PARTS) and not trust.allows(name)]
-        if not foreign:
+        untrusted = [name for name in named if not name.startswith(ESTIMATOR_PARTS) and not trust.allows(name)]
+        if not untrusted:
             return Estimator(skops.io.load(path, trusted=named), n_outputs)
     except Exception as error:  # as with Keras
         raise AmberError(f"Cannot open {path}, which may be cut off: {error}") from error
-    modules = ",".join(sorted({name.partition(".")[0] for name in foreign}))
-    raise AmberError(f"{path} needs the code of {quote_names(foreign)}. If you trust it, set {VARIABLE}={modules}.")
+    modules = ",".join(sorted({name.partition(".")[0] for name in untrusted}))
+    raise AmberError(f"{path} needs the code of {quote_names(untrusted)}. If you trust it, set {VARIABLE}={modules}.")

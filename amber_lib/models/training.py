@@ -1,4 +1,4 @@
-"""Networks that stop early: the final models, the paper's ranker and autoencoders, and any Keras model."""
+"""Training with early stopping: for final models, Keras rankers, and the networks of the paper's methods."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,35 +8,20 @@ import pandas as pd
 
 from amber_lib.data.rows import Problem, Rows
 from amber_lib.metrics.task import Task
-from amber_lib.models import backend, dense, network
+from amber_lib.models import backend
 from amber_lib.models.batches import Batches
-from amber_lib.models.dense import Dense
+from amber_lib.models.keras.network import Network
+from amber_lib.models.keras.optimiser import KerasOptimiser
+from amber_lib.models.mlp.dense import Dense, initial_weights
+from amber_lib.models.mlp.optimiser import Optimiser, lasso_strength
 from amber_lib.models.net import Trained
-from amber_lib.models.network import Learner, Network
-from amber_lib.models.optimiser import Optimiser, lasso_for
 from amber_lib.progress import Progress, no_progress
-
-PATIENCE = 5
-MAX_EPOCHS = 100
-EPOCH_STEPS = (25, 400)  # an epoch is one pass over the rows, within these bounds
-LEAST_GAIN = 0.005  # as a share of the first epoch's loss
-VALIDATION_CELLS = 16_000_000
-HIDDEN = (256, 64)
-FIRST_WEIGHTS, LEAST_HIDDEN = 500_000, 16  # a very wide table gets a narrower first layer
-RATE, DECAY = 0.006, 0.1
-KERAS_RATE = 0.002
-PLATEAU_STEPS, PLATEAU_EPOCHS = 400, 4  # a deep model may rest for so long, and then learn again
-LASSO_SHARE = 0.75
-SHARED_WEIGHTS = 250_000  # a smaller model trains faster on one device than on several
-
-Score = Callable[[np.ndarray], dict[str, float]]  # from the outputs on the validation rows
+from amber_lib.settings.engine import ENGINE
+from amber_lib.settings.memory import MEMORY
 
 
-def epoch_steps(batches: Batches) -> int:
-    return int(np.clip(len(batches.rows) // batches.size, *EPOCH_STEPS))
-
-
-def validate(outputs: np.ndarray, rows: Rows, task: Task) -> dict[str, float]:
+def validation_scores(outputs: np.ndarray, rows: Rows, task: Task) -> dict[str, float]:
+    """`val_loss`, and `val_accuracy` or `val_r2`, of outputs (rows, n_outputs) on these rows."""
     return {
         "val_loss": float(np.average(task.row_losses(outputs, rows.y), weights=rows.weight)),
         f"val_{task.metric}": float(task.scores(outputs, rows.y, rows.weight)[task.metric]),
@@ -44,9 +29,10 @@ def validate(outputs: np.ndarray, rows: Rows, task: Task) -> dict[str, float]:
 
 
 class Trainer:
-    """What a model learns from `inputs`: the target or, as an autoencoder, those inputs again.
+    """Trains a network on some `inputs` of a problem, and keeps the weights of the epoch with the best validation loss.
 
-    Given `epochs`, it trains for just so long and keeps its last weights, however overfitted.
+    The network learns the target or, as an `autoencoder`, the inputs themselves. With `epochs`, it trains for exactly
+    that long and keeps its last weights, however overfitted.
     """
 
     def __init__(
@@ -59,66 +45,94 @@ class Trainer:
         epochs: int | None = None,
         progress: Progress = no_progress,
     ) -> None:
-        self._problem, self._inputs, self._rng, self._epochs, self._progress = problem, inputs, rng, epochs, progress
+        self._train_rows, self._inputs, self._rng = problem.train, inputs, rng
+        self._fixed_epochs, self._progress = epochs, progress
         self._task = None if autoencoder else problem.task
         self._loss = self._task.loss if self._task else "squared_error"
-        self._validation = problem.validation.head(max(1000, min(50_000, VALIDATION_CELLS // len(inputs))))
-        self._x = self._validation.x(inputs)
+        n_rows = int(np.clip(MEMORY.batch // len(inputs), *ENGINE.training.validation_rows))
+        self._validation = problem.validation.head(n_rows)
+        self._validation_x = self._validation.x(inputs)
 
-    def dense(self, *, lasso: bool = False) -> Trained[Dense]:
-        """The lasso keeps noise columns from spoiling a prediction. The paper's autoencoder is one unit narrower."""
-        width, task = len(self._inputs), self._task
-        batches = Batches(self._problem.train, self._inputs, task)
-        if task is None:
-            optimiser = Optimiser(dense.initial_weights([width, width - 1, width], self._rng), self._loss)
+    def train_dense(self, *, lasso: bool = False) -> Trained[Dense]:
+        """Train a new dense network. The `lasso` keeps noise columns from spoiling its predictions.
+
+        It has two hidden layers; as an autoencoder it has the paper's single one, a unit narrower than its input.
+        """
+        n_inputs, batches = len(self._inputs), Batches(self._train_rows, self._inputs, self._task)
+        if self._task is None:
+            optimiser = Optimiser(initial_weights([n_inputs, n_inputs - 1, n_inputs], self._rng), self._loss)
         else:
-            first = int(np.clip(FIRST_WEIGHTS // width, LEAST_HIDDEN, HIDDEN[0]))
-            weights = dense.initial_weights([width, first, HIDDEN[1], task.n_outputs], self._rng, first_gain=0.5)
-            optimiser = Optimiser(
-                weights,
-                self._loss,
-                decay=DECAY,
-                lasso=lasso * LASSO_SHARE * (first / HIDDEN[0]) ** 0.5 * lasso_for(batches, width),
-            )
-        best, history = self._stop_early(optimiser, batches, RATE)
-        return Trained(Dense(best), history)
+            optimiser = self._default_network(batches, self._task.n_outputs, lasso)
+        weights, history = self._run_epochs(optimiser, batches, ENGINE.training.learning_rate)
+        return Trained(Dense(weights), history)
 
-    def keras(self, net: Network, build: Callable[[], Network] | None = None) -> Trained[Network]:
-        """Several devices can share the work only if they can `build` the model again, among themselves."""
-        devices = backend.devices()
-        batches = Batches(self._problem.train, self._inputs, self._task, network.BATCH)
-        if build and len(devices) > 1 and net.model.count_params() >= SHARED_WEIGHTS:
+    def train_keras(self, net: Network, rebuild: Callable[[], Network] | None = None) -> Trained[Network]:
+        """Train a Keras model in place.
+
+        Several devices share the work on a large model if there is a function to `rebuild` it, since its variables
+        must be made among them.
+        """
+        settings, devices = ENGINE.training, backend.devices()
+        batches = Batches(self._train_rows, self._inputs, self._task, settings.keras_batch_size)
+        if rebuild and len(devices) > 1 and net.model.count_params() >= settings.min_weights_to_distribute:
             batches.size = max(1, batches.size // len(devices)) * len(devices)
-            with backend.sharing(devices):
-                best, history = self._stop_early(
-                    Learner(build(), self._loss, self._rng, shared=True), batches, KERAS_RATE
-                )
+            with backend.data_parallel(devices):
+                optimiser = KerasOptimiser(rebuild(), self._loss, self._rng, distributed=True)
+                weights, history = self._run_keras_epochs(optimiser, batches)
             history["devices"] = len(devices)
         else:
-            best, history = self._stop_early(Learner(net, self._loss, self._rng), batches, KERAS_RATE)
-        net.model.set_weights(best)
+            weights, history = self._run_keras_epochs(KerasOptimiser(net, self._loss, self._rng), batches)
+        net.model.set_weights(weights)
         return Trained(net, history)
 
-    def _score(self, outputs: np.ndarray) -> dict[str, float]:
-        if self._task:
-            return validate(outputs, self._validation, self._task)
-        return {"val_loss": float(np.average(np.square(outputs - self._x).mean(1), weights=self._validation.weight))}
+    def _default_network(self, batches: Batches, n_outputs: int, lasso: bool) -> Optimiser:
+        settings, n_inputs = ENGINE.training, len(self._inputs)
+        usual_first, second = settings.hidden_units
+        first = int(np.clip(settings.first_layer_weights // n_inputs, settings.min_first_units, usual_first))
+        weights = initial_weights([n_inputs, first, second, n_outputs], self._rng, settings.initial_gain)
+        optimiser = Optimiser(weights, self._loss, decay=settings.weight_decay)
+        if lasso:
+            optimiser.lasso = settings.lasso_share * (first / usual_first) ** 0.5 * lasso_strength(batches, n_inputs)
+        return optimiser
 
-    def _stop_early(self, learner: Optimiser | Learner, batches: Batches, rate: float) -> tuple[Any, pd.DataFrame]:
-        """The weights of the best epoch. The rate falls after each `span` of epochs that gains too little."""
-        steps, history = epoch_steps(batches), list[dict[str, float]]()
-        best, best_loss, waited = learner.weights, np.inf, 0
-        span = min(PLATEAU_EPOCHS, max(1, round(PLATEAU_STEPS / steps))) if isinstance(learner, Learner) else 1
-        while waited < PATIENCE * span and len(history) < (self._epochs or MAX_EPOCHS):
-            learner.train(batches, rate, steps, self._rng)
-            epoch = len(history) + 1
-            history.append({"epoch": epoch, "step": epoch * steps} | self._score(learner.predict(self._x)))
-            loss = history[-1]["val_loss"]
-            gained = loss < best_loss - LEAST_GAIN * history[0]["val_loss"]
-            waited = 0 if gained or self._epochs else waited + 1
-            if loss < best_loss or self._epochs:
-                best, best_loss = learner.weights, loss
-            if waited and waited % span == 0:
-                rate *= 0.6
-            self._progress(epoch / (self._epochs or epoch + PATIENCE * span - waited))
-        return best, pd.DataFrame(history)
+    def _run_keras_epochs(self, optimiser: KerasOptimiser, batches: Batches) -> tuple[Any, pd.DataFrame]:
+        """A deep model may stall and then learn again, so several short epochs count as one of its patience."""
+        settings = ENGINE.training
+        plateau_epochs = round(settings.keras_plateau_steps / batches.steps_per_epoch)
+        plateau_epochs = min(settings.keras_max_plateau_epochs, max(1, plateau_epochs))
+        return self._run_epochs(optimiser, batches, settings.keras_learning_rate, plateau_epochs)
+
+    def _run_epochs(
+        self, optimiser: Optimiser | KerasOptimiser, batches: Batches, rate: float, plateau_epochs: int = 1
+    ) -> tuple[Any, pd.DataFrame]:
+        """The weights to keep, and the history. The rate falls after every `plateau_epochs` without a gain."""
+        settings, n_steps = ENGINE.training, batches.steps_per_epoch
+        patience = settings.patience * plateau_epochs
+        best_weights, best_loss, epochs_without_gain = optimiser.weights, np.inf, 0
+        history: list[dict[str, float]] = []
+        for epoch in range(1, (self._fixed_epochs or settings.max_epochs) + 1):
+            optimiser.train(batches, rate, n_steps, self._rng)
+            scores = self._validation_scores(optimiser.predict(self._validation_x))
+            history.append({"epoch": epoch, "step": epoch * n_steps} | scores)
+            if self._fixed_epochs:
+                best_weights = optimiser.weights
+                self._progress(epoch / self._fixed_epochs)
+                continue
+
+            loss = scores["val_loss"]
+            has_gained = loss < best_loss - settings.min_gain * history[0]["val_loss"]
+            epochs_without_gain = 0 if has_gained else epochs_without_gain + 1
+            if loss < best_loss:
+                best_weights, best_loss = optimiser.weights, loss
+            self._progress(epoch / (epoch + patience - epochs_without_gain))
+            if epochs_without_gain == patience:
+                break
+            if not has_gained and epochs_without_gain % plateau_epochs == 0:
+                rate *= settings.rate_decay
+        return best_weights, pd.DataFrame(history)
+
+    def _validation_scores(self, outputs: np.ndarray) -> dict[str, float]:
+        if self._task:
+            return validation_scores(outputs, self._validation, self._task)
+        errors = np.square(outputs - self._validation_x).mean(1)
+        return {"val_loss": float(np.average(errors, weights=self._validation.weight))}

@@ -1,8 +1,7 @@
 """The tuning constants of the selection engine and its models, in one record: `ENGINE`.
 
-These are not options of a run, and changing one changes results. The code reads each at the moment of use.
-docs/method.md lists them in a table, which a test compares with this record. The constants in the formula of a
-published baseline or architecture stay beside its function.
+These are not options of a run, and changing one changes results. docs/method.md lists them in a table, which a test
+compares with this record. The constants of a published baseline or architecture stay beside its function.
 
 An *input* is one encoded column that a model sees, and a *feature* is a group of inputs that leave together.
 """
@@ -41,9 +40,9 @@ class RoundSettings:
     dense_shares: tuple[float, float] = (0.2, 0.07)
     """Share removed in an early and a late round, with the default ranker."""
     keras_shares: tuple[float, float] = (0.1, 0.1)
-    """The same, with a Keras ranker."""
+    """Those shares with a Keras ranker."""
     curve_only_shares: tuple[float, float] = (0.33, 0.2)
-    """The same, in an elimination that only measures the curve."""
+    """Those shares in an elimination that only measures the curve."""
     share_without_autoencoder: float = 0.33
     """Share removed while there are too many inputs for the autoencoder."""
 
@@ -132,6 +131,8 @@ class DenseRankerSettings:
     """Steps after an early and a late round."""
     late_inputs: int = 200
     """Tuning is late from this many inputs down."""
+    narrow_below: tuple[float, float] = (0.7, 0.2)
+    """Removed inputs are masked until less than this share is left, then cut out: on TensorFlow, and on JAX."""
     score_rows: int = 2048
     """Rows that score the features in a round."""
     exact_features: int = 24
@@ -150,6 +151,8 @@ class KerasRankerSettings:
     """Fine-tuning steps over all rounds, as a share of the first training's."""
     min_tuning_steps: int = 8
     """Fewest steps after a round."""
+    pretrained_rows: int = 2000
+    """Validation rows on which a model that arrives trained is scored for its history."""
     score_rows: int = 512
     """Rows that score the features in a round."""
     exact_features: int = 16
@@ -259,15 +262,15 @@ class MemoryShares:
     """Arrays that must be in memory whole, as multiples of the memory budget of 64 million cells."""
 
     curve_losses: float = 0.78125
-    """The loss of each validation row at each count: 50 million cells."""
+    """Memory budgets for the loss of each validation row at each count: 50 million cells."""
     baseline_sample: float = 0.78125
-    """The rows that a baseline scores: 50 million cells."""
+    """Memory budgets for the rows that a baseline scores: 50 million cells."""
     cmim_indicators: float = 1.5625
-    """The one-hot bins of `cmim`: 100 million cells."""
+    """Memory budgets for the one-hot bins of `cmim`: 100 million cells."""
     masked_rows: float = 0.078125
-    """The masked rows that a search trains its network on: 5 million cells."""
+    """Memory budgets for the masked rows that a search trains on: 5 million cells."""
     estimator_rows: float = 1.5625
-    """The training rows of a scikit-learn final model: 100 million cells."""
+    """Memory budgets for the training rows of a scikit-learn final model: 100 million cells."""
 
 
 @dataclass(frozen=True)

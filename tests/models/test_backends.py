@@ -25,15 +25,17 @@ def python(code, backend, folder=None):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_the_engines_tests_pass_on_jax():
     tests = [
-        "tests/test_engine.py",
-        "tests/test_own_models.py::test_a_keras_model_acts_as_the_dense_network_with_its_weights",
+        "tests/selection/test_engine.py",
+        "tests/models/test_own_models.py::test_a_keras_model_acts_as_the_dense_network_with_its_weights",
     ]
     assert " passed" in python(f"{ON_JAX}; import pytest; sys.exit(pytest.main(['-qx', *{tests}]))", "jax", ROOT)
 
 
 @pytest.mark.parametrize("backend", list(TWO_DEVICES))
+@pytest.mark.slow
 def test_two_devices_share_the_training_of_a_large_ranker(backend):
     simple_table(1000).to_parquet("t.parquet")
     words = "select t.parquet --target y --keep 2 --ranker tests.own_models:large --overfit-epochs 2 --out run"

@@ -10,15 +10,15 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from amber_lib import AmberError, AmberSelector
+from amber_lib import AmberSelector
 from amber_lib.artifacts.dataset import read_dataset
 from amber_lib.artifacts.row_files import read_rows
 from amber_lib.models import stored
-from amber_lib.models.architectures import ARCHITECTURES
-from amber_lib.models.dense import Dense, initial_weights
-from amber_lib.models.network import Network
+from amber_lib.models.keras.architectures import ARCHITECTURES
+from amber_lib.models.keras.network import Network
+from amber_lib.models.mlp.dense import Dense, initial_weights
+from amber_lib.models.net import Reconstruction
 from amber_lib.models.trust import Trust
-from amber_lib.selection.count import last_peak
 from amber_lib.settings.names import MODELS
 from tests import own_models
 from tests.support import amber, noise_table, simple_table, summary
@@ -31,44 +31,47 @@ def table():
     simple_table().to_parquet("t.parquet")
 
 
-@pytest.mark.parametrize("folded", [False, True])
-def test_a_keras_model_acts_as_the_dense_network_with_its_weights(folded):
+@pytest.mark.parametrize("reconstructed", [False, True])
+def test_a_keras_model_acts_as_the_dense_network_with_its_weights(reconstructed):
     rng = np.random.default_rng(0)
     dense = Dense(initial_weights([9, 8, 3], rng))
     nets = [dense, Network.of(dense.to_keras())]
-    for gone in ([1, 7], [0]):
+    for removed in ([1, 7], [0]):
         width = nets[0].kernel.shape[0]
-        fold = rng.standard_normal((width, len(gone)), np.float32), rng.standard_normal((len(gone),) * 2, np.float32)
-        nets = [net.without(np.array(gone), fold if folded else None) for net in nets]
+        a, b = (rng.standard_normal((rows, len(removed)), np.float32) for rows in (width, len(removed)))
+        nets = [net.without_inputs(np.array(removed), Reconstruction(a, b) if reconstructed else None) for net in nets]
     x, inputs, ends = rng.standard_normal((300, 6), np.float32), np.array([4, 0, 2]), np.array([2, 3])
     signs, mixing = rng.choice(np.float32([-1, 1]), (2, 300, 3)), rng.standard_normal((3, 3), np.float32)
     results = [
         [
             net.predict(x),
             net.gradients(x, signs, "cross_entropy"),
-            np.concatenate(list(net.shifted(x, x[:, inputs], inputs, ends, cumulative=False))),
-            np.concatenate(list(net.shifted(x, x[:, inputs], inputs, ends, cumulative=True, mixing=mixing))),
+            np.concatenate(list(net.perturbed_outputs(x, x[:, inputs], inputs, ends, cumulative=False))),
+            np.concatenate(list(net.perturbed_outputs(x, x[:, inputs], inputs, ends, cumulative=True, mixing=mixing))),
         ]
         for net in nets
     ]
     for theirs, ours in zip(*results, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-3)
-    assert np.allclose(nets[1].on_device()(np.ones((1, 9), np.float32)), nets[1]._widened(np.ones((1, 6), np.float32)))
+    assert np.allclose(
+        nets[1].input_replacer()(np.ones((1, 9), np.float32)), nets[1]._expanded(np.ones((1, 6), np.float32))
+    )
 
 
 def test_the_built_in_models_have_the_papers_layers():
     assert tuple(ARCHITECTURES) == MODELS
-    assert ARCHITECTURES["cnn"]((28, 28), 10).count_params() == 1_199_882  # as in Keras's own MNIST example
-    assert ARCHITECTURES["mlp-512-512"]((784,), 10).count_params() == 669_706
-    cldnn = ARCHITECTURES["cldnn"]((2, 128), 10)
+    assert ARCHITECTURES["cnn"].build((28, 28), 10).count_params() == 1_199_882  # as in Keras's own MNIST example
+    assert ARCHITECTURES["mlp-512-512"].build((784,), 10).count_params() == 669_706
+    cldnn = ARCHITECTURES["cldnn"].build((2, 128), 10)
     assert [layer.filters for layer in cldnn.layers if hasattr(layer, "filters")] == [256, 256, 80, 80]
     pools = [
-        sum(isinstance(layer, keras.layers.MaxPooling1D) for layer in ARCHITECTURES["resnet"]((2, n), 10).layers)
+        sum(isinstance(layer, keras.layers.MaxPooling1D) for layer in ARCHITECTURES["resnet"].build((2, n), 10).layers)
         for n in (1, 13, 128)
     ]
     assert pools == [1, 1, 4]
 
 
+@pytest.mark.slow
 def test_a_function_ranks_alike_through_the_command_and_the_selector_and_needs_trust_elsewhere(monkeypatch):
     frame = simple_table().assign(split=["train"] * 350 + ["test"] * 50)
     frame.to_parquet("t.parquet")
@@ -134,6 +137,7 @@ def test_a_trained_file_ranks_as_it_is_on_raw_columns(kind):
     assert read_rows(Path("run/dataset/train.parquet"))[0].x(np.arange(6)).max() <= 5
 
 
+@pytest.mark.slow
 def test_the_report_warns_of_a_trained_ranker_and_a_changed_file_is_another_run():
     linear([[1], [1], [0], [0], [0], [0]], [0.01]).save("mine.keras")
     words = "run t.parquet --target y --keep 2 --counts 2 --ranker mine.keras --out run"
@@ -143,6 +147,7 @@ def test_the_report_warns_of_a_trained_ranker_and_a_changed_file_is_another_run(
     assert "another run" in amber(words, status=2).output
 
 
+@pytest.mark.slow
 def test_an_untrained_model_is_trained_as_a_copy():
     frame, model = simple_table(), own_models.one_sigmoid_of_six()
     before = model.get_weights()
@@ -152,6 +157,7 @@ def test_an_untrained_model_is_trained_as_a_copy():
     assert all(map(np.array_equal, before, model.get_weights()))
 
 
+@pytest.mark.slow
 def test_a_final_model_of_one_size_gets_zeros_for_the_dropped_columns():
     own_models.one_sigmoid_of_six().save("final.keras")
     amber("run t.parquet --target y --keep 2 --counts 2 --final-model final.keras --out run")
@@ -183,6 +189,7 @@ def test_a_misfit_is_refused_before_training(options, message):
     assert not Path("run/ranker").exists()
 
 
+@pytest.mark.slow
 def test_a_forest_as_the_final_model_is_scikit_learns_own_and_loads_from_mlflow():
     amber("run t.parquet --target y --keep 2 --final-model sklearn.ensemble:RandomForestClassifier --out run")
     data, (test,) = read_dataset(Path("run/dataset")), read_rows(Path("run/dataset/test.parquet"))
@@ -211,6 +218,7 @@ def test_other_estimators(estimator, task):
 
 
 @pytest.mark.parametrize("kind", ["conv", "lstm"])
+@pytest.mark.slow
 def test_the_other_autoencoders_see_that_a_channel_repeats(kind):
     z = np.random.default_rng(0).normal(size=(800, 2, 4))
     x = np.concatenate([z, z[:, :1]], 1)
@@ -228,19 +236,3 @@ def test_an_overfitted_ranker_trains_on_and_learns_pure_noise_by_heart(method):
     assert (
         stored.load_net(Path("run/ranker/ranker.keras"), Trust()).predict(train.x(np.arange(30))).argmax(1) == train.y
     ).all()
-
-
-def test_the_last_peak():
-    scores = np.array([0.5, 0.7, 0.6, 0.7, 0.6, 0.6, 0.9, 0.1])
-    assert [last_peak(scores, patience) for patience in (1, 2, 3)] == [(1, True), (3, True), (6, False)]
-
-
-def test_elimination_stops_once_the_score_stops_rising():
-    x = noise_table(3000, 12)
-    selector = AmberSelector(stop_after=2).fit(x, x.iloc[:, :8].sum(axis=1))
-    scores, count = selector.curve_.val_r2.to_numpy(), selector.n_features_
-    assert selector.support_[:8].all()
-    assert scores[count - 1] == scores[count - 3 :].max()
-    assert sorted(selector.ranking_) == list(range(1, 13))
-    with pytest.raises(AmberError, match="give no count"):
-        AmberSelector(3, stop_after=2).fit(x, x.x0)

@@ -3,6 +3,7 @@
 import os
 import py_compile
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -100,16 +101,26 @@ def test_a_module_that_the_user_imported_is_loaded_again_only_if_it_may_have_cha
         assert import_module("tests.stand_ins") is stand_ins
 
 
-def test_an_installed_package_counts_by_its_version(monkeypatch):
-    write("site-packages/my_installed/__init__.py", "raise RuntimeError")
-    write("site-packages/other_name-1.dist-info/RECORD", "my_installed/__init__.py,,")
+@pytest.mark.parametrize("folder", ["site-packages", "vendored"])
+def test_an_installed_package_counts_by_its_version(monkeypatch, folder):
+    write(f"{folder}/my_installed/__init__.py", "raise RuntimeError")
+    write(f"{folder}/other_name-1.dist-info/RECORD", "my_installed/__init__.py,,")
     write("my_user.py", "import my_installed.models")
-    monkeypatch.syspath_prepend(Path("site-packages").resolve())
+    monkeypatch.syspath_prepend(Path(folder).resolve())
     seen = set()
     for version in ("1.0", "1.1"):
-        write("site-packages/other_name-1.dist-info/METADATA", f"Name: other-name\nVersion: {version}")
+        write(f"{folder}/other_name-1.dist-info/METADATA", f"Name: other-name\nVersion: {version}")
         seen |= {source_fingerprint("my_installed.models"), source_fingerprint("my_user")}
     assert len(seen) == 4
+
+
+def test_a_module_in_an_archive_is_imported_and_has_a_fingerprint(monkeypatch):
+    absent = source_fingerprint("my_zipped")
+    with zipfile.ZipFile("models.zip", "w") as archive:
+        archive.writestr("my_zipped.py", "def build(): return 1")
+    monkeypatch.syspath_prepend(Path("models.zip").resolve())
+    assert source_fingerprint("my_zipped") != absent
+    assert import_module("my_zipped").build() == 1
 
 
 def test_a_function_of_a_notebook_counts_by_its_code(monkeypatch):

@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 
 from amber_lib.selection.engines.autoencoder import HingeAutoencoder, LinearAutoencoder
 
-OWNERS = (
+FEATURE_OF_INPUT = (
     st.lists(st.integers(0, 4), min_size=4, max_size=9)
     .filter(lambda feature_of_input: len(set(feature_of_input)) > 2)
     .map(np.array)
@@ -24,7 +24,7 @@ def rebuilt(x, wanted, from_these):
     return model.predict(x[:, from_these]).reshape(len(x), -1)
 
 
-@given(st.integers(0, 1000), OWNERS)
+@given(st.integers(0, 1000), FEATURE_OF_INPUT)
 def test_residual_is_that_of_a_ridge_regression_on_the_other_features(seed, feature_of_input):
     x = correlated(seed, len(feature_of_input))
     residual = LinearAutoencoder(x, feature_of_input, 0.5).residual(x)
@@ -35,13 +35,13 @@ def test_residual_is_that_of_a_ridge_regression_on_the_other_features(seed, feat
 
 @given(st.integers(0, 1000))
 def test_removal_replaces_inputs_by_their_rebuilt_values_and_equals_a_refit(seed):
-    x, gone = correlated(seed, 7), np.random.default_rng(seed).permutation(7)[:3]
+    x, removed = correlated(seed, 7), np.random.default_rng(seed).permutation(7)[:3]
     autoencoder = LinearAutoencoder(x, np.arange(7), 0.5)
-    a, b = autoencoder.remove(gone)
+    a, b = autoencoder.remove(removed)
     for k in (1, 2, 3):
-        rest = np.setdiff1d(np.arange(7), gone[:k])
-        replaced = x[:, gone] - x @ a[:, :k] @ b[:k]
-        np.testing.assert_allclose(replaced, np.hstack([rebuilt(x, gone[:k], rest), x[:, gone[k:]]]), atol=1e-3)
+        rest = np.setdiff1d(np.arange(7), removed[:k])
+        replaced = x[:, removed] - x @ a[:, :k] @ b[:k]
+        np.testing.assert_allclose(replaced, np.hstack([rebuilt(x, removed[:k], rest), x[:, removed[k:]]]), atol=1e-3)
     np.testing.assert_allclose(autoencoder.precision, LinearAutoencoder(x[:, rest], rest, 0.5).precision, atol=1e-4)
 
 

@@ -18,18 +18,21 @@ from amber_lib import AmberError, AmberSelector
 from amber_lib.data.bins import binned
 from amber_lib.data.rows import Rows
 from amber_lib.metrics.task import Classification
-from amber_lib.models import dense
+from amber_lib.models.mlp import dense
 from amber_lib.selection.baselines import baseline, filters, search
+from amber_lib.selection.baselines.inputs import BaselineInput
 from amber_lib.selection.baselines.linear import solve_l21
 from amber_lib.selection.baselines.sensitivity import output_change, score_drop
-from amber_lib.selection.baselines.study import BaselineInput
+from amber_lib.settings.memory import MEMORY
 from amber_lib.settings.names import BASELINES, CLASSIFICATION_ONLY
 from tests.support import noise_table, simple_table
 
 UNSUPERVISED = ("pca", "aefs", "tsfs")
+SLOW = ("genetic", "annealing", "aefs", "tsfs")
+EVERY_BASELINE = [pytest.param(name, marks=pytest.mark.slow) if name in SLOW else name for name in BASELINES]
 
 
-def study_of(x, y, feature_of_input=None, count=3):
+def input_of(x, y, feature_of_input=None, count=3):
     feature_of_input = np.arange(x.shape[1]) if feature_of_input is None else np.array(feature_of_input)
     return BaselineInput(
         Classification(int(y.max()) + 1),
@@ -54,14 +57,14 @@ def best_first(scores):
 @given(st.integers(0, 1000))
 def test_fisher_orders_as_the_f_test_and_adds_up_a_group(seed):
     x, y = graded(seed)
-    scores = baseline("fisher")(study_of(x, y))
+    scores = baseline("fisher")(input_of(x, y))
     assert best_first(scores) == best_first(f_classif(x.astype(float), y)[0])
-    np.testing.assert_allclose(baseline("fisher")(study_of(x, y, np.arange(10) // 2)), scores[::2] + scores[1::2])
+    np.testing.assert_allclose(baseline("fisher")(input_of(x, y, np.arange(10) // 2)), scores[::2] + scores[1::2])
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_cmim_equals_brute_force(seed, monkeypatch):
-    monkeypatch.setattr(filters, "BLOCK_CELLS", 500)
+    monkeypatch.setattr(MEMORY, "cells", 4000)
     x, y = graded(seed, columns=7)
     x[:, 5], x[:, 6] = x[:, 0] + 0.3 * x[:, 5], x[:, 6] > 1
     codes = binned(x, 5)
@@ -140,7 +143,7 @@ def test_permutation_agrees_with_scikit_learn():
 def test_rfe_refines_the_order_of_scikit_learns():
     x, y = graded(0, columns=30)
     ranks = RFE(LogisticRegression(C=0.1), n_features_to_select=1, step=0.1).fit(x, y).ranking_
-    scores = baseline("rfe")(study_of(x, y))
+    scores = baseline("rfe")(input_of(x, y))
     assert len(set(scores)) == 30
     assert ranks[best_first(scores)].tolist() == sorted(ranks)
 
@@ -150,7 +153,7 @@ def test_planted_factors_come_before_noise(name):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(2000, 24))
     x[:, 12:20] = np.repeat(rng.normal(size=(2000, 2)), 4, axis=1) + 0.3 * x[:, 12:20]
-    order = best_first(baseline(name)(study_of(x / x.std(0), np.arange(2000) % 2)))
+    order = best_first(baseline(name)(input_of(x / x.std(0), np.arange(2000) % 2)))
     assert set(order[:8]) == set(range(12, 20))
 
 
@@ -159,7 +162,7 @@ def test_lda_finds_planted_class_means(columns):
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(150, columns)), np.arange(150) % 3
     x[:, [4, 9]] += 3 * np.eye(3)[y][:, :2]
-    assert set(best_first(baseline("lda")(study_of(x, y)))[:2]) == {4, 9}
+    assert set(best_first(baseline("lda")(input_of(x, y)))[:2]) == {4, 9}
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -178,12 +181,13 @@ def test_searches_find_what_exhaustive_search_finds(find, seed):
 
 
 @pytest.mark.parametrize("name", ["genetic", "annealing"])
+@pytest.mark.slow
 def test_searches_find_a_pair_that_only_works_together(name):
     x = noise_table(1500, 10).to_numpy()
-    assert set(best_first(baseline(name)(study_of(x, (x[:, 3] * x[:, 8] > 0).astype(int), count=2)))[:2]) == {3, 8}
+    assert set(best_first(baseline(name)(input_of(x, (x[:, 3] * x[:, 8] > 0).astype(int), count=2)))[:2]) == {3, 8}
 
 
-@pytest.mark.parametrize("name", BASELINES)
+@pytest.mark.parametrize("name", EVERY_BASELINE)
 def test_every_method_ranks_groups_categories_and_constants_for_both_tasks(name):
     frame = simple_table(500).assign(flat=1.0, word=list("abcde") * 100)
     x = frame.drop(columns="y")
@@ -200,7 +204,7 @@ def test_every_method_ranks_groups_categories_and_constants_for_both_tasks(name)
         assert name in UNSUPERVISED or set(order[:2]) == {"x0", "pair"}
 
 
-@pytest.mark.parametrize("name", BASELINES)
+@pytest.mark.parametrize("name", EVERY_BASELINE)
 def test_one_feature_is_ranked_too(name):
     frame = simple_table(100)
     assert AmberSelector(1, method=name).fit(frame[["x0"]], frame.y).ranking_.tolist() == [1]

@@ -11,18 +11,21 @@ from sklearn.metrics import mutual_info_score
 from amber_lib import AmberError, AmberSelector
 from amber_lib.data.rows import Problem, Rows
 from amber_lib.metrics.task import Classification, Regression
-from amber_lib.models import batches, dense
 from amber_lib.models.batches import Batches
-from amber_lib.models.optimiser import Optimiser
-from amber_lib.models.ranker import DenseRanker
-from amber_lib.models.training import Trainer, validate
+from amber_lib.models.mlp import dense
+from amber_lib.models.mlp.optimiser import Optimiser
+from amber_lib.models.mlp.ranker import DenseRanker
+from amber_lib.models.training import Trainer, validation_scores
 from amber_lib.selection.engines import fast, twins
+from amber_lib.settings.engine import ENGINE
+from amber_lib.settings.memory import MEMORY
 from examples.signals import PER_SYMBOL, signals
 from tests.support import noise_table, problem_of, simple_table
 
 
 @pytest.mark.parametrize("with_square", [False, True])
 @pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.slow
 def test_one_column_of_each_signal_among_its_non_linear_copies(with_square, seed):
     rng = np.random.default_rng(seed)
     z = rng.normal(size=(3000, 5))
@@ -33,6 +36,7 @@ def test_one_column_of_each_signal_among_its_non_linear_copies(with_square, seed
     assert selector.get_support(indices=True).tolist() == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.slow
 def test_twins_do_not_leave_together():
     rng = np.random.default_rng(0)
     z = rng.normal(size=(3000, 30))
@@ -40,6 +44,7 @@ def test_twins_do_not_leave_together():
     assert sorted(selector.get_support(indices=True) % 30) == list(range(30))
 
 
+@pytest.mark.slow
 def test_of_a_smooth_signal_the_samples_stay_that_tell_most_alone():
     kept = AmberSelector(13, group_axis=1).fit(*signals(600)).get_support(indices=True)[:13]
     assert (kept % PER_SYMBOL == 0).sum() >= 9  # the middle of a symbol
@@ -50,7 +55,7 @@ def test_only_a_near_copy_is_a_twin():
     z = rng.normal(size=(5000, 5))
     x = np.column_stack([z[:, 0] + 0.01 * rng.normal(size=5000), z, z[:, 1:].sum(1)])
     information, features = np.array([0.2, 0.1, 0.1, 0.1, 0.1, 0.1, 0.2]), np.arange(7)
-    favour = twins.Twins(information, np.cov(x.T), features).favour(features, 8)
+    favour = twins.Twins(information, np.cov(x.T), features).score_factors(features, 8)
     assert favour[0] > 1.5 > 1 / 1.5 > favour[1]
     assert favour[2:] == pytest.approx(1, abs=0.1)
 
@@ -60,7 +65,7 @@ def test_information_is_scikit_learns_above_a_floor():
     y = rng.integers(3, size=1000)
     x = np.column_stack([y == 1, (y == 2) ^ (rng.random(1000) < 0.2), rng.random(1000) < 0.5])
     problem = Problem(Classification(3), rows := Rows.of(x.astype(np.float32), y), rows, np.arange(3))
-    above = twins.information(problem, np.arange(3), rng) - [mutual_info_score(column, y) for column in x.T]
+    above = twins.mutual_information(problem, np.arange(3), rng) - [mutual_info_score(column, y) for column in x.T]
     assert above == pytest.approx([above[0]] * 3)
     assert 0 < above[0] < 0.05
 
@@ -71,11 +76,13 @@ def test_the_true_columns_stay_when_the_ranker_is_sure_of_every_row():
     assert AmberSelector(3).fit(x, x[:, :3].any(1)).get_support(indices=True).tolist() == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_columns_that_are_set_in_one_row_of_a_thousand():
     x = np.random.default_rng(4).random((100_000, 30)) < 0.0008
     assert AmberSelector(6).fit(x, x[:, :6].any(1)).support_[:6].all()
 
 
+@pytest.mark.slow
 def test_friedman_keeps_the_five_true_columns_and_at_most_two_more():
     selector = AmberSelector().fit(*make_friedman1(2000, 100, noise=1, random_state=7))
     assert selector.task_ == "regression"
@@ -98,9 +105,9 @@ def test_one_percent_positives():
 
 
 def test_a_table_too_wide_for_the_autoencoder_or_the_device(monkeypatch):
-    monkeypatch.setattr(fast, "LINEAR_INPUTS", 20)
-    monkeypatch.setattr(fast, "HINGE_INPUTS", 10)
-    monkeypatch.setattr(batches, "DEVICE_CELLS", 20_000)
+    monkeypatch.setitem(vars(ENGINE.autoencoder), "max_inputs", 20)
+    monkeypatch.setitem(vars(ENGINE.autoencoder), "hinge_max_inputs", 10)
+    monkeypatch.setattr(MEMORY, "cells", 20_000)
     frame = simple_table(1000, 60)
     selector = AmberSelector(2).fit(frame.drop(columns="y"), frame.y)
     assert set(selector.get_feature_names_out()) == {"x0", "x1"}
@@ -134,11 +141,12 @@ def test_outputs_within_a_round_use_only_the_features_that_remain():
     engine.choose(np.arange(6))
     outputs = np.concatenate(list(engine.remove(np.array([3, 0, 1]))))
     train = problem.train.x(np.arange(8))
-    for output, gone in zip(outputs, ([4, 5], [4, 5, 0]), strict=True):
-        x, rest = problem.validation.x(np.arange(8)), np.setdiff1d(np.arange(8), gone)
-        ridge = Ridge(fast.LINEAR_RIDGE * len(train) + fast.RIDGE_PER_INPUT_AND_ROW * 8, fit_intercept=False)
-        ridge.fit(train[:, rest], train[:, gone])
-        x[:, gone] = ridge.predict(x[:, rest])
+    for output, removed in zip(outputs, ([4, 5], [4, 5, 0]), strict=True):
+        x, rest = problem.validation.x(np.arange(8)), np.setdiff1d(np.arange(8), removed)
+        penalty = ENGINE.autoencoder.ridge * len(train) + ENGINE.autoencoder.ridge_per_input_and_row * 8
+        ridge = Ridge(penalty, fit_intercept=False)
+        ridge.fit(train[:, rest], train[:, removed])
+        x[:, removed] = ridge.predict(x[:, rest])
         np.testing.assert_allclose(output, model(x), atol=1e-3)
 
 
@@ -162,15 +170,15 @@ def test_a_step_of_the_optimiser_is_keras_adamw():
 def test_final_model_stops_after_five_epochs_without_gain_and_keeps_the_best():
     x = noise_table().to_numpy()
     problem = problem_of(x, np.arange(400) % 2, Classification(2))
-    model = Trainer(problem, np.arange(6), np.random.default_rng(0)).dense()
-    kept = validate(model.model.predict(problem.validation.x(np.arange(6))), problem.validation, problem.task)
+    model = Trainer(problem, np.arange(6), np.random.default_rng(0)).train_dense()
+    kept = validation_scores(model.model.predict(problem.validation.x(np.arange(6))), problem.validation, problem.task)
     assert kept["val_loss"] == pytest.approx(model.history.val_loss.min())
     gains = -model.history.val_loss.cummin().diff().fillna(-1)
     assert (gains > 0.005 * model.history.val_loss[0]).tolist()[-6:] == [True] + [False] * 5
 
 
 def test_a_diverged_model_is_an_error(monkeypatch):
-    monkeypatch.setattr("amber_lib.models.ranker.RATE", 1e30)
+    monkeypatch.setitem(vars(ENGINE.dense_ranker), "learning_rate", 1e30)
     frame = simple_table()
     with pytest.raises(AmberError, match="diverged"):
         AmberSelector(2).fit(frame.drop(columns="y"), frame.y)

@@ -8,7 +8,7 @@ from amber_lib import AmberSelector
 from amber_lib.metrics.task import Classification
 from amber_lib.models.training import Trainer
 from amber_lib.progress import no_progress
-from amber_lib.selection.engines.paper import Blanking, PaperEngine
+from amber_lib.selection.engines.paper import PaperEngine, PaperScores
 from amber_lib.selection.loop import Elimination
 from tests.support import problem_of, simple_table
 
@@ -34,8 +34,8 @@ def naive_algorithm_1(x, y, columns_of, ranker_at, autoencoder_at):
 
 
 class Watched(PaperEngine):
-    def blanking(self):
-        self.seen.append(super().blanking())
+    def score_features(self):
+        self.seen.append(super().score_features())
         return self.seen[-1]
 
 
@@ -49,10 +49,12 @@ def test_scores_and_order_equal_a_naive_transcription(variant, feature_of_input)
     rankers, autoencoders = {}, {}
 
     def ranker(inputs):
-        return rankers.setdefault(tuple(inputs), Trainer(problem, inputs, rng).dense().model)
+        return rankers.setdefault(tuple(inputs), Trainer(problem, inputs, rng).train_dense().model)
 
     def autoencoder(inputs):
-        return autoencoders.setdefault(tuple(inputs), Trainer(problem, inputs, rng, autoencoder=True).dense().model)
+        return autoencoders.setdefault(
+            tuple(inputs), Trainer(problem, inputs, rng, autoencoder=True).train_dense().model
+        )
 
     first = ranker(np.arange(8))
     engine = Watched(
@@ -84,7 +86,7 @@ def test_scores_and_order_equal_a_naive_transcription(variant, feature_of_input)
 
 
 def test_a_range_of_zero_contributes_zero():
-    scores = Blanking(np.arange(3), np.full(3, 2.0), np.array([3.0, 1, 5]), np.zeros(3))
+    scores = PaperScores(np.arange(3), np.full(3, 2.0), np.array([3.0, 1, 5]), np.zeros(3))
     assert scores.saliency().tolist() == [0.75, 0.25, 1.25]
 
 
@@ -92,7 +94,7 @@ def test_curve_is_the_fixed_rankers_accuracy_at_every_count_when_several_leave_a
     frame = simple_table(columns=9)
     x, y = frame.drop(columns="y").to_numpy(np.float32), frame.y.to_numpy()
     problem = problem_of(x, y, Classification(2))
-    net = Trainer(problem, np.arange(9), np.random.default_rng(0)).dense().model
+    net = Trainer(problem, np.arange(9), np.random.default_rng(0)).train_dense().model
     engine = PaperEngine(problem, net, problem.train, train_autoencoder=None, retrain=None, step=4)
     ranking = Elimination(problem).run(engine, lambda count: np.zeros(9), no_progress)
     model = net.to_keras()

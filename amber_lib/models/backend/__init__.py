@@ -25,48 +25,64 @@ else:
     raise AmberError(f"Keras is set to the {NAME} backend. Set KERAS_BACKEND to tensorflow or jax.")
 
 Tensor = Any
-compiled, vjp, pick, sharing = _backend.compiled, _backend.vjp, _backend.pick, _backend.sharing
+# `on_tensorflow` describes these.
+compiled = _backend.compiled
+vjp = _backend.vjp
+gather = _backend.gather
+data_parallel = _backend.data_parallel
 FIXED_SHAPES = _backend.FIXED_SHAPES
-_held_to_cpu = False
+
+_cpu_only = False  # set by `on_device`
 
 
-def rounded(size: int) -> int:
-    """Where each shape is compiled anew, sizes go up to a power of four, so that a run meets only a few."""
-    return int(4 ** np.ceil(np.log2(max(size, 16)) / 2)) if FIXED_SHAPES else size
+def padded_size(size: int) -> int:
+    """`size`, rounded up to a power of four on a backend that compiles each shape anew, so that a run meets few."""
+    if not FIXED_SHAPES:
+        return size
+    return int(4 ** np.ceil(np.log2(max(size, 16)) / 2))
 
 
-def padded(array: Tensor, *axes: int) -> Tensor:
-    """With zeros, up to the rounded size of these axes."""
-    more = [(0, rounded(size) - size if axis in axes else 0) for axis, size in enumerate(array.shape)]
-    return np.pad(np.asarray(array), more) if any(after for _, after in more) else array
+def padded(array: Tensor, axis: int) -> Tensor:
+    """The array with zeros appended along `axis`, up to its `padded_size`."""
+    missing = padded_size(array.shape[axis]) - array.shape[axis]
+    if not missing:
+        return array
+    widths = [(0, 0)] * len(array.shape)
+    widths[axis] = (0, missing)
+    return np.pad(np.asarray(array), widths)
 
 
 def has_gpu() -> bool:
+    """Whether the backend sees a GPU."""
     return bool(_backend.devices("gpu"))
 
 
 def devices() -> list[Any]:
-    """Those in use: the GPUs if there are some, and else the CPU."""
-    return (not _held_to_cpu and _backend.devices("gpu")) or _backend.devices("cpu")
+    """The devices in use: the GPUs, if there are some and they are allowed, and else the CPU."""
+    return _backend.devices("gpu" if _uses_gpu() else "cpu")
 
 
 def device_name() -> str:
-    """Such as `CPU` or `GPU (NVIDIA L4)`."""
-    return "CPU" if _held_to_cpu or not has_gpu() else f"GPU ({_backend.gpu_name()})"
+    """The device in use, for people to read: `CPU`, or such as `GPU (NVIDIA L4)`."""
+    return f"GPU ({_backend.gpu_name()})" if _uses_gpu() else "CPU"
+
+
+def _uses_gpu() -> bool:
+    return not _cpu_only and has_gpu()
 
 
 @contextmanager
 def on_device(wanted: str) -> Iterator[None]:
-    """`wanted` is auto, cpu or gpu."""
-    global _held_to_cpu
+    """Run the code in here on the `wanted` device: `cpu`, `gpu` (an error if there is none) or `auto`."""
+    global _cpu_only
     if wanted == "gpu" and not has_gpu():
         raise AmberError(
             f"A GPU was asked for, and {NAME} sees none. Check the driver (nvidia-smi), CUDA_VISIBLE_DEVICES and "
             "that AMBER's `gpu` extra is installed; or set the device to auto."
         )
-    before, _held_to_cpu = _held_to_cpu, wanted == "cpu"
+    before, _cpu_only = _cpu_only, wanted == "cpu"
     try:
         with keras.device("cpu:0") if has_gpu() and wanted == "cpu" else nullcontext():
             yield
     finally:
-        _held_to_cpu = before
+        _cpu_only = before

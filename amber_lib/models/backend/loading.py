@@ -7,7 +7,7 @@ from typing import Any
 
 
 def load_keras() -> Any:
-    """The `keras` module."""
+    """Import and return `keras`. A user who sets TF_CPP_MIN_LOG_LEVEL below 3 sees TensorFlow's notices."""
     if importlib.util.find_spec("tensorflow") is None:  # the environment of an MLflow model that JAX trained
         os.environ.setdefault("KERAS_BACKEND", "jax")
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":

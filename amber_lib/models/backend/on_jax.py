@@ -1,4 +1,4 @@
-"""The seam on JAX. `on_tensorflow` describes the functions."""
+"""The backend functions for JAX. `on_tensorflow` describes them."""
 
 import functools
 from collections.abc import Callable
@@ -11,7 +11,7 @@ import keras
 FIXED_SHAPES = True
 
 
-def compiled(function: Callable[..., Any], *, free: bool = True) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], *, dynamic_shapes: bool = True) -> Callable[..., Any]:
     @functools.cache
     def jitted(**constants: Any) -> Any:
         return jax.jit(functools.partial(function, **constants))
@@ -24,7 +24,7 @@ def vjp(function: Callable[[Any], Any], at: Any) -> tuple[Any, Callable[[Any], A
     return value, lambda gradient: pull_back(gradient)[0]
 
 
-def pick(tensor: Any, positions: Any, axis: int = 0) -> Any:
+def gather(tensor: Any, positions: Any, axis: int = 0) -> Any:
     return jax.numpy.take(tensor, positions, axis=axis, mode="clip")
 
 
@@ -36,6 +36,6 @@ def gpu_name() -> str:
     return str(jax.devices()[0].device_kind)
 
 
-def sharing(among: list[Any]) -> AbstractContextManager[Any]:
+def data_parallel(among: list[Any]) -> AbstractContextManager[Any]:
     scope: AbstractContextManager[Any] = keras.distribution.DataParallel(devices=among).scope()
     return scope

@@ -1,75 +1,93 @@
-"""Scores from the statistics of the table alone."""
+"""Filter baselines, which score features from the statistics of the table and train no model."""
 
 import numpy as np
 from scipy import special
 
 from amber_lib.data.bins import as_labels, binned
 from amber_lib.errors import AmberError
-from amber_lib.selection.baselines.study import BaselineInput
+from amber_lib.selection.baselines.inputs import MIN_SAMPLE_ROWS, BaselineInput
+from amber_lib.settings.engine import ENGINE, rows_that_fit
+from amber_lib.settings.memory import MEMORY
 from amber_lib.settings.names import CMIM_INPUTS
 
-BINS = 5
-INDICATOR_CELLS = 100_000_000
-BLOCK_CELLS = 8_000_000
+CMIM_MAX_BINS = 5
 
 
-def fisher(study: BaselineInput) -> np.ndarray:
-    x, y = study.sample()
-    between, within, overall = np.zeros(x.shape[1]), np.zeros(x.shape[1]), x.mean(0, dtype=np.float64)
+def fisher(data: BaselineInput) -> np.ndarray:
+    """The Fisher score: `sum(n_c (mean_c - mean)²) / sum(n_c variance_c)` over the classes c."""
+    x, y = data.sample()
+    overall_mean = x.mean(0, dtype=np.float64)
+    between, within = np.zeros(data.n_inputs), np.zeros(data.n_inputs)
     for label in np.unique(y):
-        part = x[y == label].astype(np.float64)
-        between += len(part) * np.square(part.mean(0) - overall)
-        within += len(part) * part.var(0)
-    return study.by_feature(between / (within + 1e-9))
+        of_class = x[y == label].astype(np.float64)
+        between += len(of_class) * np.square(of_class.mean(0) - overall_mean)
+        within += len(of_class) * of_class.var(0)
+    return data.sum_by_feature(between / (within + 1e-9))
 
 
-def cmim(study: BaselineInput) -> np.ndarray:
-    if len(study.feature_of_input) > CMIM_INPUTS:
+def cmim(data: BaselineInput) -> np.ndarray:
+    """Conditional mutual information maximisation: `cmim_scores` on quantile bins of the inputs."""
+    if data.n_inputs > CMIM_INPUTS:
         raise AmberError(f"cmim takes up to {CMIM_INPUTS:,} inputs.")
-    x, y = study.sample(INDICATOR_CELLS // (BINS * len(study.feature_of_input)) + 500)
-    # Fewer bins for fewer rows, since a cell of two features and the label should hold several.
-    codes = binned(x, int(np.clip(len(x) ** (1 / 3) / 1.5, 2, BINS)))
-    return study.by_feature(cmim_scores(codes, as_labels(y, study.task)))
+    x, y = data.sample(MIN_SAMPLE_ROWS + rows_that_fit(ENGINE.memory.cmim_indicators, CMIM_MAX_BINS * data.n_inputs))
+    # Fewer bins for fewer rows, since each combination of two inputs' bins and a label should hold several rows.
+    n_bins = int(np.clip(len(x) ** (1 / 3) / 1.5, 2, CMIM_MAX_BINS))
+    return data.sum_by_feature(cmim_scores(binned(x, n_bins), as_labels(y, data.task)))
 
 
 def cmim_scores(codes: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Each input's lowest information given any input chosen before it. These fall in the order of choice.
+    """Choose inputs greedily by `min(I(y; x), I(y; x | s) for each chosen s)`, and score each by that value.
 
-    A full ranking needs every pair, so lazy updates would save nothing. Matrix products count all pairs at once.
+    `codes` holds bin numbers, of shape (rows, inputs). The scores fall strictly in the order of choice.
     """
-    n, d = codes.shape
-    parts = [_indicators(codes[y == label], codes.max(0)) for label in np.unique(y)]
-    starts = np.append(0, (codes.max(0).astype(int) + 1).cumsum())
-
-    def entropy(counts: np.ndarray) -> np.ndarray:
-        return counts * np.log(n / np.maximum(counts, 1), dtype=np.float32) / n
-
-    singles = np.array([part.sum(0) for part in parts])
-    y_given = np.add.reduceat(entropy(singles).sum(0) - entropy(singles.sum(0)), starts[:-1])
-    y_given_pair = np.empty((d, d), np.float32)
-    at_once = max(1, BLOCK_CELLS // (BINS * starts[-1]))
-    for first in range(0, d, at_once):
-        last = min(d, first + at_once)
-        total, cells = np.zeros((2, starts[last] - starts[first], starts[-1] - starts[first]), np.float32)
-        for part in parts:
-            counts = part[:, starts[first] : starts[last]].T @ part[:, starts[first] :]
-            total += counts
-            cells += entropy(counts)
-        cells = np.add.reduceat(cells - entropy(total), starts[first:last] - starts[first], 0)
-        y_given_pair[first:last, first:] = np.add.reduceat(cells, starts[first:-1] - starts[first], 1)
-        y_given_pair[first:, first:last] = y_given_pair[first:last, first:].T
-
-    waiting, scores = special.entr(np.bincount(y) / n).sum() - y_given, np.zeros(d)
-    for turn in range(d):
-        best = waiting.argmax()
-        scores[best], waiting[best] = max(waiting[best], 0) + 1e-12 * (d - turn), -np.inf
-        np.minimum(waiting, y_given[best] - y_given_pair[best], out=waiting)
+    n_rows, n_inputs = codes.shape
+    given_one, given_pair = _conditional_entropies(codes, y)
+    information = special.entr(np.bincount(y) / n_rows).sum() - given_one
+    scores = np.zeros(n_inputs)
+    for turn in range(n_inputs):
+        best = information.argmax()
+        scores[best] = max(information[best], 0) + 1e-12 * (n_inputs - turn)
+        information[best] = -np.inf
+        np.minimum(information, given_one[best] - given_pair[best], out=information)
     return scores
 
 
-def _indicators(codes: np.ndarray, highest: np.ndarray) -> np.ndarray:
-    """A column for each bin of each input."""
-    sizes = highest.astype(int) + 1
-    indicators = np.zeros((len(codes), sizes.sum()), np.float32)
-    np.put_along_axis(indicators, codes + (sizes.cumsum() - sizes), 1, axis=1)
-    return indicators
+def _conditional_entropies(codes: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """H(y | input), of shape (inputs,), and H(y | two inputs), of shape (inputs, inputs).
+
+    A full ranking needs every pair, so lazy updates would save nothing. Products of one-hot matrices count all pairs
+    at once, and H(y | x) = H(y, x) - H(x).
+    """
+    n_rows, n_inputs = codes.shape
+    n_bins = codes.max(0).astype(int) + 1
+    starts = np.append(0, n_bins.cumsum())  # of each input's one-hot columns
+    one_hot_by_class = [_one_hot(codes[y == label], starts) for label in np.unique(y)]
+
+    def entropy_terms(counts: np.ndarray) -> np.ndarray:
+        return counts * np.log(n_rows / np.maximum(counts, 1), dtype=np.float32) / n_rows
+
+    bin_counts = np.array([one_hot.sum(0) for one_hot in one_hot_by_class])
+    given_one = np.add.reduceat(entropy_terms(bin_counts).sum(0) - entropy_terms(bin_counts.sum(0)), starts[:-1])
+
+    # The matrix is symmetric, so each band of inputs is paired only with itself and the later ones.
+    given_pair = np.empty((n_inputs, n_inputs), np.float32)
+    band_size = max(1, MEMORY.block // (CMIM_MAX_BINS * starts[-1]))
+    for first in range(0, n_inputs, band_size):
+        last = min(n_inputs, first + band_size)
+        shape = (starts[last] - starts[first], starts[-1] - starts[first])
+        pair_counts, joint_terms = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+        for one_hot in one_hot_by_class:
+            counts = one_hot[:, starts[first] : starts[last]].T @ one_hot[:, starts[first] :]
+            pair_counts += counts
+            joint_terms += entropy_terms(counts)
+        terms = np.add.reduceat(joint_terms - entropy_terms(pair_counts), starts[first:last] - starts[first], axis=0)
+        given_pair[first:last, first:] = np.add.reduceat(terms, starts[first:-1] - starts[first], axis=1)
+        given_pair[first:, first:last] = given_pair[first:last, first:].T
+    return given_one, given_pair
+
+
+def _one_hot(codes: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """A 0/1 column for each bin of each input. Input i has the columns from `starts[i]` to `starts[i + 1]`."""
+    one_hot = np.zeros((len(codes), starts[-1]), np.float32)
+    np.put_along_axis(one_hot, codes + starts[:-1], 1, axis=1)
+    return one_hot

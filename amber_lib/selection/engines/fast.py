@@ -1,7 +1,6 @@
-"""The fast engine: a feature's score is what the ranker loses when the autoencoder's rebuild stands in for it."""
+"""The fast engine. A feature's score is what the ranker loses when the feature is replaced by its reconstruction."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,174 +9,193 @@ from amber_lib.models.net import Reconstruction
 from amber_lib.models.ranker import Ranker
 from amber_lib.selection.engines import twins
 from amber_lib.selection.engines.autoencoder import HingeAutoencoder, LinearAutoencoder
-from amber_lib.selection.loop import Arrays, Departures
-
-LINEAR_INPUTS = 1500  # above this, the autoencoder's inverse costs more than it helps
-SHORT_INPUTS = 500  # and above this too, without two rows for each input
-HINGE_INPUTS, HINGE_ROWS = 64, 20  # the rows are for each input
-LINEAR_RIDGE, HINGE_RIDGE = 0.5, 0.05
-RIDGE_PER_INPUT_AND_ROW = 0.6  # from few rows, anything seems to be rebuilt
-COVARIANCE_ROWS = 10_000
-WIDE_SHARE = 0.33  # of the features, removed in a round without an autoencoder
-LATE_FEATURES = 200
-LEAST_SEEN = 8  # scored rows in which the median input is off its usual value
-TWIN_POWER = 4  # when its twin leaves, a feature's residual and its weights both grow, and the score squares both
-
-Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from a change of the inputs and some features, to their losses
-
-
-class Shares(NamedTuple):
-    """Of the features that remain, how many leave in a round: above `LATE_FEATURES`, and from there down."""
-
-    early: float
-    late: float
+from amber_lib.selection.engines.loss_rise import LossRise, estimated_loss_rise, exact_loss_rise
+from amber_lib.selection.loop import Arrays, Removals
+from amber_lib.settings.engine import ENGINE
 
 
 class FastEngine:
-    """`step` features leave in a round, by their scores on `score_rows` rows, or else on the ranker's usual number.
+    """An `Engine`, whose methods are described there. docs/method.md gives the idea.
 
-    With another method's `given` scores, features leave in their order, and the engine only measures.
+    Args:
+        problem: The rows and the features.
+        ranker: The trained ranker, which is fine-tuned after each round.
+        step: How many features a round removes; or the share of the remaining ones, in early and in late rounds.
+        score_rows: How many training rows score the features in a round. None means the ranker's usual number.
+        fixed_scores: Another method's score for each feature. The lowest then leave first, and the engine only
+            measures their relevance, their redundancy and the curve.
     """
 
     def __init__(
         self,
         problem: Problem,
         ranker: Ranker,
-        step: int | Shares,
+        step: int | tuple[float, float],
         score_rows: int | None,
-        given: np.ndarray | None = None,
+        fixed_scores: np.ndarray | None = None,
     ) -> None:
-        self._ranker, self._step, self._score_rows, self._given = ranker, step, score_rows, given
-        self._problem, self._inputs = problem, np.arange(len(problem.feature_of_input))
-        self._validation = problem.validation.x(self._inputs)
-        self._seed = ranker.rng.integers(2**63)
+        self._problem, self._ranker = problem, ranker
+        self._step, self._score_rows, self._fixed_scores = step, score_rows, fixed_scores
+        self._inputs = np.arange(len(problem.feature_of_input))  # those that remain
+        self._validation_x = problem.validation.x(self._inputs)
+        self._autoencoder_seed = ranker.rng.integers(2**63)
+        # Each of these is fitted once few enough inputs remain.
         self._linear: LinearAutoencoder | None = None
-        self._twins: twins.Twins | None = None
         self._hinged: HingeAutoencoder | None = None
-        self._ranker.tune()  # the first training ends differently, which would favour the count of all features
+        self._twins: twins.Twins | None = None
+        # The first training ends differently from a fine-tuning, which would favour the count of all features.
+        self._ranker.fine_tune()
 
-    @property
-    def _feature_of_input(self) -> np.ndarray:
-        return self._problem.feature_of_input[self._inputs]
+    def validation_outputs(self) -> np.ndarray:
+        return self._ranker.net.predict(self._validation_x)
 
-    def outputs(self) -> np.ndarray:
-        return self._ranker.net.predict(self._validation)
-
-    def choose(self, candidates: np.ndarray, count: int | None = None) -> Departures:
-        self._fit_autoencoders()
+    def choose(self, candidates: np.ndarray, count: int | None = None) -> Removals:
+        self._fit_autoencoders_if_due()
         x = self._rows_to_score()
         autoencoder = self._hinged or self._linear
         residual = autoencoder.residual(x) if autoencoder else x
-        features, group = np.unique(self._feature_of_input, return_inverse=True)
-        # A gradient sees little of a large change in a confident ranker, and the last features make large changes.
-        loss = self._exact(x, group) if len(features) <= self._ranker.exact_features else self._estimated(x, group)
+
+        # From here on, a feature is its position among the remaining `features`.
+        features, position_of_input = np.unique(self._feature_of_input, return_inverse=True)
+        is_candidate = np.isin(features, candidates)
         count = count or self._round_size(len(features))
-        count, allowed = max(1, min(count, len(candidates), len(features) - 1)), np.isin(features, candidates)
-        if self._given is None:
-            favour = self._twins.favour(group, self._ranker.twin_strength) if self._twins else 1
-            score = loss(residual, np.arange(len(features))) * favour
-            leaving = self._in_turn(np.where(allowed, score, np.inf), group, count)
+        count = max(1, min(count, len(candidates), len(features) - 1))
+        loss_rise = self._loss_rise(x, position_of_input, len(features))
+        if self._fixed_scores is None:
+            scores = loss_rise(residual, np.arange(len(features)))
+            if self._twins:
+                scores = scores * self._twins.score_factors(position_of_input, self._ranker.settings.twin_strength)
+            chosen = self._lowest(np.where(is_candidate, scores, np.inf), position_of_input, count)
         else:
-            leaving = np.lexsort((-features, self._given[features], ~allowed))[:count]
-        unexplained, total = (np.bincount(group, np.einsum("ij,ij->j", part, part))[leaving] for part in (residual, x))
-        redundancy = np.clip((total - unexplained) / np.maximum(total, 1e-12), 0, 1)
-        return Departures(features[leaving], loss(x, leaving), redundancy)
+            # Candidates first, then the lowest score, then the later column.
+            chosen = np.lexsort((-features, self._fixed_scores[features], ~is_candidate))[:count]
+
+        redundancy = _reconstructed_share(x, residual, position_of_input)[chosen]
+        return Removals(features[chosen], relevance=loss_rise(x, chosen), redundancy=redundancy)
 
     def remove(self, features: np.ndarray) -> Iterator[np.ndarray]:
-        (gone, ends), net, x = in_blocks(self._feature_of_input, features), self._ranker.net, self._validation
-        fold = self._drop(gone)
+        removed, ends = in_blocks(self._feature_of_input, features)
+        net_before, x = self._ranker.net, self._validation_x
+        reconstruction = self._drop_inputs(removed)
         if len(features) > 1:
-            change, mixing = (x[:, gone], None) if fold is None else (x @ fold[0], fold[1])
-            yield from net.shifted(x, change, gone, ends[:-1], cumulative=True, mixing=mixing)
-        self._ranker.tune()
+            if reconstruction is None:
+                change, mixing = x[:, removed], None
+            else:
+                change, mixing = x @ reconstruction.residual_weights, reconstruction.mixing
+            yield from net_before.perturbed_outputs(x, change, removed, ends[:-1], cumulative=True, mixing=mixing)
+        self._ranker.fine_tune()
 
     def state(self) -> Arrays:
         return self._ranker.state()
 
     def restore(self, rounds: list[np.ndarray], state: Arrays) -> None:
         for features in rounds:
-            self._fit_autoencoders()
-            self._drop(in_blocks(self._feature_of_input, features)[0])
+            self._fit_autoencoders_if_due()
+            removed, _ = in_blocks(self._feature_of_input, features)
+            self._drop_inputs(removed)
         self._ranker.restore(state)
 
+    @property
+    def _feature_of_input(self) -> np.ndarray:
+        """The feature of each input that remains."""
+        return self._problem.feature_of_input[self._inputs]
+
+    def _fit_autoencoders_if_due(self) -> None:
+        """Fit each autoencoder in the first round that has few enough inputs for it."""
+        settings, n_inputs, n_rows = ENGINE.autoencoder, len(self._inputs), self._ranker.n_rows
+        max_linear_inputs = min(settings.max_inputs, max(settings.max_inputs_if_few_rows, n_rows // 2))
+        if self._linear is None and n_inputs <= max_linear_inputs:
+            ridge = settings.ridge + settings.ridge_per_input_and_row * n_inputs / n_rows
+            self._linear = LinearAutoencoder(self._autoencoder_rows(), self._feature_of_input, ridge)
+            if self._fixed_scores is None:
+                information = twins.mutual_information(self._problem, self._inputs, self._autoencoder_rng())
+                self._twins = twins.Twins(information, self._linear.initial_covariance, self._feature_of_input)
+        max_hinge_inputs = min(settings.hinge_max_inputs, n_rows // settings.hinge_rows_per_input)
+        if self._hinged is None and n_inputs <= max_hinge_inputs:
+            self._hinged = HingeAutoencoder(self._autoencoder_rows(), self._feature_of_input, settings.hinge_ridge)
+
+    def _autoencoder_rows(self) -> np.ndarray:
+        return self._ranker.sample(ENGINE.autoencoder.rows, self._autoencoder_rng())
+
+    def _autoencoder_rng(self) -> np.random.Generator:
+        """Random numbers apart from the ranker's, so that `restore` draws the same rows without any training."""
+        return np.random.default_rng(self._autoencoder_seed)
+
     def _rows_to_score(self) -> np.ndarray:
-        """More where the inputs are rarely set, since one that is set in none of the rows would seem useless."""
-        x = self._ranker.sample(wanted := self._score_rows or self._ranker.score_rows)
-        if self._score_rows or len(x) < wanted or (seen := np.median((x != x[0]).sum(0))) >= LEAST_SEEN:
+        """A new sample of training rows. It is larger if the inputs are rarely set, since unset ones seem useless."""
+        if self._score_rows:
+            return self._ranker.sample(self._score_rows)
+        n_rows, min_active = self._ranker.settings.score_rows, ENGINE.scores.min_active_rows
+        x = self._ranker.sample(n_rows)
+        if len(x) < n_rows:  # there are no more
             return x
-        return self._ranker.sample(int(wanted * 2 * LEAST_SEEN / max(seen, 1)))
+        n_active = np.median((x != x[0]).sum(0))  # the first row stands for each input's usual value
+        if n_active >= min_active:
+            return x
+        return self._ranker.sample(int(n_rows * 2 * min_active / max(n_active, 1)))
 
     def _round_size(self, n_features: int) -> int:
-        if not isinstance(self._step, Shares):
+        if isinstance(self._step, int):
             return self._step
-        return int(n_features * (self._step[n_features <= LATE_FEATURES] if self._linear else WIDE_SHARE))
+        if self._linear is None:
+            return int(n_features * ENGINE.rounds.share_without_autoencoder)
+        early_share, late_share = self._step
+        return int(n_features * (late_share if n_features <= ENGINE.rounds.late_features else early_share))
 
-    def _drop(self, gone: np.ndarray) -> Reconstruction | None:
-        fold = self._linear.remove(gone) if self._linear else None
-        if self._hinged:
-            self._hinged.remove(gone)
-        if self._twins:
-            self._twins.remove(gone)
-        self._ranker.remove(gone, fold)
-        keep = np.delete(np.arange(len(self._feature_of_input)), gone)
-        self._inputs, self._validation = self._inputs[keep], self._validation.take(keep, 1)
-        return fold
+    def _loss_rise(self, x: np.ndarray, position_of_input: np.ndarray, n_features: int) -> LossRise:
+        """Exact for the last features: they make large changes, of which a confident ranker's gradient sees little."""
+        if n_features <= self._ranker.settings.exact_features:
+            return exact_loss_rise(self._ranker.net, self._problem.task, x, position_of_input)
+        return estimated_loss_rise(self._ranker, x, position_of_input)
 
-    def _fit_autoencoders(self) -> None:
-        def rows() -> np.ndarray:  # by numbers of their own, so that `restore` draws the same
-            return self._ranker.sample(COVARIANCE_ROWS, np.random.default_rng(self._seed))
-
-        width, n_rows = len(self._feature_of_input), self._ranker.n_rows
-        if self._linear is None and width <= min(LINEAR_INPUTS, max(SHORT_INPUTS, n_rows // 2)):
-            self._linear = LinearAutoencoder(
-                rows(), self._feature_of_input, LINEAR_RIDGE + RIDGE_PER_INPUT_AND_ROW * width / n_rows
-            )
-            if self._given is None:
-                information = twins.information(self._problem, self._inputs, np.random.default_rng(self._seed))
-                self._twins = twins.Twins(information, self._linear.first_covariance, self._feature_of_input)
-        if self._hinged is None and width <= min(HINGE_INPUTS, n_rows // HINGE_ROWS):
-            self._hinged = HingeAutoencoder(rows(), self._feature_of_input, HINGE_RIDGE)
-
-    def _exact(self, x: np.ndarray, group: np.ndarray) -> Loss:
-        net = self._ranker.net
-        before = net.predict(x)
-
-        def loss(change: np.ndarray, features: np.ndarray) -> np.ndarray:
-            inputs, ends = in_blocks(group, features)
-            stacks = net.shifted(x, change[:, inputs], inputs, ends, cumulative=False)
-            return np.concatenate([self._problem.task.divergence(before, after) for after in stacks]).clip(0)
-
-        return loss
-
-    def _estimated(self, x: np.ndarray, group: np.ndarray) -> Loss:
-        gradients = self._ranker.gradients(x)
-
-        def loss(change: np.ndarray, features: np.ndarray) -> np.ndarray:
-            inputs, ends = in_blocks(group, features)
-            whole = np.array_equal(inputs, np.arange(len(group)))
-            effect = gradients * change if whole else gradients[..., inputs] * change[:, inputs]
-            if len(inputs) > len(features):
-                effect = np.add.reduceat(effect, np.append(0, ends[:-1]), axis=-1)
-            return np.einsum("dij,dij->j", effect, effect) / effect[..., 0].size
-
-        return loss
-
-    def _in_turn(self, score: np.ndarray, group: np.ndarray, count: int) -> np.ndarray:
-        """The lowest scores, one at a time. Each removal raises the scores of those that it helped to rebuild."""
-        shortlist = np.argsort(score, kind="stable")[: min(2 * count, np.isfinite(score).sum())]
+    def _lowest(self, scores: np.ndarray, position_of_input: np.ndarray, count: int) -> np.ndarray:
+        """The `count` features to remove, in order. Those with an infinite score are never among them."""
+        shortlist = np.argsort(scores, kind="stable")[: min(2 * count, np.isfinite(scores).sum())]
         if self._linear is None or count == 1:
             return shortlist[:count]
         shortlist = np.sort(shortlist)
-        inputs = np.flatnonzero(np.isin(group, shortlist))
-        place = shortlist.searchsorted(group[inputs])
+        inputs = np.flatnonzero(np.isin(position_of_input, shortlist))
         precision = self._linear.precision[np.ix_(inputs, inputs)]
-        before = np.bincount(place, precision.diagonal())
-        waiting, leaving = np.ones(len(shortlist), bool), []
-        for _ in range(count):
-            rise = before[waiting] / np.bincount(place, precision.diagonal())[waiting]
-            lowest = np.flatnonzero(waiting)[np.argmin(score[shortlist[waiting]] * rise**TWIN_POWER)]
-            for j in np.flatnonzero(place == lowest):
-                precision -= np.outer(precision[j], precision[j] / precision[j, j])
-            waiting[lowest] = False
-            leaving.append(lowest)
-        return shortlist[leaving]
+        entry_of_input = shortlist.searchsorted(position_of_input[inputs])
+        return shortlist[_lowest_one_by_one(scores[shortlist], precision, entry_of_input, count)]
+
+    def _drop_inputs(self, removed: np.ndarray) -> Reconstruction | None:
+        """Take these inputs out of every model, and return their linear reconstruction if there is one."""
+        reconstruction = self._linear.remove(removed) if self._linear else None
+        if self._hinged:
+            self._hinged.remove(removed)
+        if self._twins:
+            self._twins.remove(removed)
+        self._ranker.remove(removed, reconstruction)
+        kept = np.delete(np.arange(len(self._inputs)), removed)
+        self._inputs, self._validation_x = self._inputs[kept], self._validation_x.take(kept, 1)
+        return reconstruction
+
+
+def _lowest_one_by_one(
+    scores: np.ndarray, precision: np.ndarray, feature_of_input: np.ndarray, count: int
+) -> list[int]:
+    """Pick the lowest score `count` times, and after each pick raise the scores of the features that it reconstructed.
+
+    Otherwise two twins would leave in one round, each because the other covers it. A feature's residual variance is
+    the inverse of its diagonal in the `precision` of the inputs, which is updated in place as inputs are picked.
+    """
+    initial_diagonal = np.bincount(feature_of_input, precision.diagonal())
+    is_waiting, picked = np.ones(len(scores), bool), []
+    for _ in range(count):
+        diagonal = np.bincount(feature_of_input, precision.diagonal())
+        residual_growth = initial_diagonal[is_waiting] / diagonal[is_waiting]
+        raised_scores = scores[is_waiting] * residual_growth**ENGINE.scores.twin_power
+        lowest = int(np.flatnonzero(is_waiting)[np.argmin(raised_scores)])
+        for i in np.flatnonzero(feature_of_input == lowest):
+            precision -= np.outer(precision[i], precision[i] / precision[i, i])  # the Schur complement
+        is_waiting[lowest] = False
+        picked.append(lowest)
+    return picked
+
+
+def _reconstructed_share(x: np.ndarray, residual: np.ndarray, feature_of_input: np.ndarray) -> np.ndarray:
+    """Each feature's `1 - sum(residual²) / sum(x²)`, between 0 and 1."""
+    unexplained = np.bincount(feature_of_input, np.einsum("ij,ij->j", residual, residual))
+    total = np.bincount(feature_of_input, np.einsum("ij,ij->j", x, x))
+    return np.clip((total - unexplained) / np.maximum(total, 1e-12), 0, 1)

@@ -7,26 +7,48 @@ import numpy as np
 
 from amber_lib.data.rows import Problem, Rows, in_blocks
 from amber_lib.models.net import Net
-from amber_lib.selection.loop import Arrays, Departures
+from amber_lib.models.perturbation import outputs_by_feature
+from amber_lib.selection.loop import Arrays, Removals
 
-Train = Callable[[np.ndarray], Net]  # trains a network on these inputs
+TrainOn = Callable[[np.ndarray], Net]  # trains a new network on these inputs
 
 
 @dataclass(frozen=True)
-class Blanking:
-    """For each remaining feature, with that feature at zero: the ranker's loss and the autoencoder's error."""
+class PaperScores:
+    """What happens when each remaining feature in turn is set to zero. Each array has an entry per feature.
+
+    Attributes:
+        features: The features' numbers.
+        loss: The ranker's loss.
+        error: The autoencoder's mean squared error over all the inputs.
+        reconstructed: The share of the zeroed feature's own variance that the autoencoder gives back.
+    """
 
     features: np.ndarray
     loss: np.ndarray
     error: np.ndarray
-    rebuilt: np.ndarray  # the share of the blanked feature itself that the autoencoder gives back
+    reconstructed: np.ndarray
 
     def saliency(self) -> np.ndarray:
-        return np.sum([part / (np.ptp(part) or np.inf) for part in (self.loss, self.error)], axis=0)
+        """`loss / range(loss) + error / range(error)`. A term whose range is zero counts as zero."""
+        saliency = np.zeros(len(self.features))
+        for term in (self.loss, self.error):
+            if np.ptp(term):
+                saliency += term / np.ptp(term)
+        return saliency
 
 
 class PaperEngine:
-    """Scores on `rows`. Without `train_autoencoder` it uses relevance alone; without `retrain` the ranker is fixed."""
+    """An `Engine`, whose methods are described there. It removes the features with the lowest saliency.
+
+    Args:
+        problem: The rows and the features.
+        ranker: The trained ranker.
+        rows: The training rows that score the features.
+        train_autoencoder: Trains each round's autoencoder. With None, only the ranker's loss counts.
+        retrain: Trains a new ranker after each round. With None, the first stays, with zeros for removed inputs.
+        step: How many features a round removes.
+    """
 
     def __init__(
         self,
@@ -34,63 +56,72 @@ class PaperEngine:
         ranker: Net,
         rows: Rows,
         *,
-        train_autoencoder: Train | None,
-        retrain: Train | None,
+        train_autoencoder: TrainOn | None,
+        retrain: TrainOn | None,
         step: int = 1,
     ) -> None:
         self._problem, self._ranker, self._rows = problem, ranker, rows
         self._train_autoencoder, self._retrain, self._step = train_autoencoder, retrain, step
-        self._inputs = np.arange(len(problem.feature_of_input))
-        self._x, self._validation = rows.x(self._inputs), problem.validation.x(self._inputs)
+        self._inputs = np.arange(len(problem.feature_of_input))  # those that remain
+        self._x, self._validation_x = rows.x(self._inputs), problem.validation.x(self._inputs)
 
-    def outputs(self) -> np.ndarray:
-        return self._ranker.predict(self._validation)
+    def validation_outputs(self) -> np.ndarray:
+        return self._ranker.predict(self._validation_x)
 
-    def blanking(self) -> Blanking:
-        feature_of_input, x = self._problem.feature_of_input[self._inputs], self._x
-        features = np.unique(feature_of_input)
-        order, ends = in_blocks(feature_of_input, features)
+    def score_features(self) -> PaperScores:
+        """Set each remaining feature to zero in turn, and measure the ranker and a newly trained autoencoder."""
+        features = np.unique(self._feature_of_input)
+        loss = np.concatenate([self._mean_loss(outputs) for outputs in self._with_each_zeroed(self._ranker)])
+        if self._train_autoencoder is None or len(features) == 1:
+            return PaperScores(features, loss, np.zeros(len(features)), np.zeros(len(features)))
 
-        def blanked(net: Net) -> Iterator[np.ndarray]:
-            return net.shifted(x, x[:, order], order, ends, cumulative=False)
+        stacks = self._with_each_zeroed(self._train_autoencoder(self._inputs))
+        # Shape (zeroed feature, input).
+        errors = np.concatenate([self._row_mean(np.square(stack - self._x).swapaxes(1, 2)) for stack in stacks])
+        is_own_input = self._feature_of_input == features[:, None]
+        variance = is_own_input @ self._row_mean(np.square(self._x).T)
+        own_error = (errors * is_own_input).sum(1)
+        reconstructed = np.clip((variance - own_error) / np.maximum(variance, 1e-12), 0, 1)
+        return PaperScores(features, loss, errors.mean(1), reconstructed)
 
-        loss = np.concatenate([self._loss(outputs) for outputs in blanked(self._ranker)])
-        error, rebuilt = np.zeros((2, len(features)))
-        if self._train_autoencoder and len(features) > 1:
-            stacks = blanked(self._train_autoencoder(self._inputs))
-            by_input = np.concatenate([self._mean(np.square(stack - x).swapaxes(1, 2)) for stack in stacks])
-            error, own = by_input.mean(1), feature_of_input == features[:, None]
-            total = own @ self._mean(np.square(x).T)
-            rebuilt = np.clip((total - (by_input * own).sum(1)) / np.maximum(total, 1e-12), 0, 1)
-        return Blanking(features, loss, error, rebuilt)
-
-    def choose(self, candidates: np.ndarray, count: int | None = None) -> Departures:
-        scores = self.blanking()
-        order = np.argsort(scores.saliency(), kind="stable")
-        at = order[np.isin(scores.features[order], candidates)][: max(1, min(count or self._step, len(order) - 1))]
-        rise = scores.loss[at] - self._loss(self._ranker.predict(self._x))
-        return Departures(scores.features[at], rise, scores.rebuilt[at])
+    def choose(self, candidates: np.ndarray, count: int | None = None) -> Removals:
+        scores = self.score_features()
+        lowest_first = np.argsort(scores.saliency(), kind="stable")
+        count = max(1, min(count or self._step, len(lowest_first) - 1))
+        chosen = lowest_first[np.isin(scores.features[lowest_first], candidates)][:count]
+        loss_rise = scores.loss[chosen] - self._mean_loss(self._ranker.predict(self._x))
+        return Removals(scores.features[chosen], relevance=loss_rise, redundancy=scores.reconstructed[chosen])
 
     def remove(self, features: np.ndarray) -> Iterator[np.ndarray]:
-        gone, ends = in_blocks(self._problem.feature_of_input[self._inputs], features)
-        x = self._validation
+        removed, ends = in_blocks(self._feature_of_input, features)
+        x = self._validation_x
         if len(features) > 1:
-            yield from self._ranker.shifted(x, x[:, gone], gone, ends[:-1], cumulative=True)
-        self._drop(gone)
+            yield from self._ranker.perturbed_outputs(x, x[:, removed], removed, ends[:-1], cumulative=True)
+        self._drop_inputs(removed)
 
     def state(self) -> Arrays:
-        return {}  # each training follows from its inputs
+        return {}  # each training follows from the seed and the inputs that remain
 
     def restore(self, rounds: list[np.ndarray], state: Arrays) -> None:
-        self._drop(in_blocks(self._problem.feature_of_input, np.concatenate(rounds))[0])
+        removed, _ = in_blocks(self._feature_of_input, np.concatenate(rounds))
+        self._drop_inputs(removed)
 
-    def _drop(self, gone: np.ndarray) -> None:
-        self._inputs = np.delete(self._inputs, gone)
-        self._x, self._validation = np.delete(self._x, gone, 1), np.delete(self._validation, gone, 1)
-        self._ranker = self._retrain(self._inputs) if self._retrain else self._ranker.without(gone)
+    @property
+    def _feature_of_input(self) -> np.ndarray:
+        """The feature of each input that remains."""
+        return self._problem.feature_of_input[self._inputs]
 
-    def _loss(self, outputs: np.ndarray) -> np.ndarray:
-        return self._mean(self._problem.task.row_losses(outputs, self._rows.y))
+    def _with_each_zeroed(self, net: Net) -> Iterator[np.ndarray]:
+        return outputs_by_feature(net, self._x, self._x, self._feature_of_input)
 
-    def _mean(self, by_row: np.ndarray) -> np.ndarray:
-        return by_row @ self._rows.weight / self._rows.weight.sum()
+    def _drop_inputs(self, removed: np.ndarray) -> None:
+        self._inputs = np.delete(self._inputs, removed)
+        self._x, self._validation_x = np.delete(self._x, removed, 1), np.delete(self._validation_x, removed, 1)
+        self._ranker = self._retrain(self._inputs) if self._retrain else self._ranker.without_inputs(removed)
+
+    def _mean_loss(self, outputs: np.ndarray) -> np.ndarray:
+        return self._row_mean(self._problem.task.row_losses(outputs, self._rows.y))
+
+    def _row_mean(self, values: np.ndarray) -> np.ndarray:
+        """The weighted mean over the last axis, which is that of the rows."""
+        return values @ self._rows.weight / self._rows.weight.sum()

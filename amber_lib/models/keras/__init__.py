@@ -1,0 +1,1 @@
+"""Any Keras model, built in or the user's, as a ranker or a final model."""
