@@ -209,6 +209,7 @@ def test_a_forest_as_the_final_model_is_scikit_learns_own_and_loads_from_mlflow(
         (f"{OWN}:SignOfSum", "classification"),
     ],
 )
+@pytest.mark.slow
 def test_other_estimators(estimator, task):
     amber(f"run t.parquet --target y --task {task} --keep 2 --counts 2 --final-model {estimator} --out run")
     assert summary("run")["test_score"] > 0.8

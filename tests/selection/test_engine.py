@@ -104,6 +104,7 @@ def test_one_percent_positives():
     assert 3 <= selector.n_features_ <= 6
 
 
+@pytest.mark.slow
 def test_a_table_too_wide_for_the_autoencoder_or_the_device(monkeypatch):
     monkeypatch.setitem(vars(ENGINE.autoencoder), "max_inputs", 20)
     monkeypatch.setitem(vars(ENGINE.autoencoder), "hinge_max_inputs", 10)
