@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from amber_lib.data.columns import cells
 from amber_lib.data.columns.column import Column
 from amber_lib.data.columns.roles import TRAIN, RowRoles, checked_weights, excluded_columns, read_times
-from amber_lib.data.columns.table import Names, Table, check_unique, parse_table
+from amber_lib.data.columns.table import ColumnNames, Table, check_unique, parse_table
 from amber_lib.data.dataset import Dataset, DatasetMetadata
 from amber_lib.data.prepare import prepare
 from amber_lib.data.readers import frames
@@ -185,7 +185,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         if self.time_column is not None:
             if time is not None:
                 raise AmberError("Give either time_column or the time argument of fit, not both.")
-            name = Names(names).find(str(_name_at(self.time_column, names)), "the time column")
+            name = ColumnNames(names).find(str(_name_at(self.time_column, names)), "the time column")
             column_of_role["time column"], time = name, _column_at(X, names.index(name)).rename(name)
         excluded = excluded_columns(names, settings, column_of_role)
         table = _parse_features(X, names, excluded, settings)

@@ -67,7 +67,7 @@ def baselines(folder: Path) -> None:
 
     x, y = load_digits(return_X_y=True)
     scaled = ((x - x.mean(0)) / (x.std(0) + 1e-9)).astype(np.float32)
-    data = BaselineInput(Classification(10), Rows.of(scaled, y), np.arange(64), 6, np.random.default_rng(0))
+    data = BaselineInput(Classification(10), Rows.from_arrays(scaled, y), np.arange(64), 6, np.random.default_rng(0))
     theirs = {"cmim": lambda: cmim(x // 4, y, n_selected_features=64), "rfs": lambda: rfs(scaled, y, gamma=1)}
     for name, rival in theirs.items():
         report(table="digits", method=name, ours=seconds(baseline(name), data), scikit_feature=seconds(rival))

@@ -51,7 +51,8 @@ def compared(tmp_path_factory, store):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(home)
         amber(
-            "compare t.parquet --target y --methods amber,fisher,pca --keep 2 --repeats 2 --out run --tracking-uri",
+            "compare t.parquet --target y --methods amber,fisher,pca --keep 2 --repeats 2 --out run"
+            " --experiment compared --tracking-uri",
             store,
         )
     return home / "run"

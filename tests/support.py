@@ -95,7 +95,7 @@ def children(store, folder):
 
 
 def problem_of(x, y, task, feature_of_input=None, held=100):
-    rows = Rows.of(x.astype(np.float32), y)
+    rows = Rows.from_arrays(x.astype(np.float32), y)
     feature_of_input = np.arange(x.shape[1]) if feature_of_input is None else np.array(feature_of_input)
     return Problem(task, rows[np.arange(held, len(y))], rows[np.arange(held)], feature_of_input)
 

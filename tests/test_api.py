@@ -154,6 +154,7 @@ def test_a_quantity_with_numbered_columns_and_a_config_file():
         ({}, "target is required"),
         ({"target": "y", "keep": 0}, "Bad value 0 for keep"),
         ({"target": "y", "out": "s3://bucket/run"}, "scheme 's3'"),
+        ({"target": "y", "from_run": "none"}, "not a run folder"),
         ({"target": "y", "methods": ["pca"]}, "no setting 'methods'"),
     ],
 )
@@ -161,6 +162,11 @@ def test_mistakes_are_named_and_leave_nothing(options, message):
     with pytest.raises(AmberError, match=message):
         amber_lib.run(simple_table(), **options)
     assert not list(Path().iterdir())
+
+
+def test_an_estimator_that_cannot_be_fitted_is_named():
+    with pytest.raises(AmberError, match=r"LogisticRegression cannot be fitted.*'C'"):
+        amber_lib.run(simple_table(), "y", keep=2, final_model=LogisticRegression(C=-1))
 
 
 def test_a_result_shows_itself_and_plots_its_curve(result):

@@ -25,7 +25,7 @@ class Checkpoint:
         self._states: dict[str, Arrays] = {}
         self._next_save: float | None = None
 
-    def recall(self, name: str) -> Arrays | None:
+    def load(self, name: str) -> Arrays | None:
         """The saved state of the elimination called `name`, if there is one."""
         if self._next_save is None:
             self._read()
@@ -36,7 +36,7 @@ class Checkpoint:
         """Whether enough work has been done since the last save."""
         return time.monotonic() >= (self._next_save or 0)
 
-    def keep(self, name: str, arrays: Arrays) -> None:
+    def save(self, name: str, arrays: Arrays) -> None:
         """Take the state of the elimination called `name`, and write all states if a save is due."""
         self._states[name] = arrays
         if not self.is_due():

@@ -58,7 +58,7 @@ class DatasetDirectory(StepDirectory):
         return DatasetMetadata.model_validate(read_json(self.path / METADATA))
 
     def read(self, *, bounded: bool = True) -> Dataset:
-        """The training and validation rows. Only a finished ranker wants inputs that are not `bounded`."""
+        """The training and validation rows. Only a ranker that is a Keras model wants inputs that are not `bounded`."""
         train, validation = read_rows(self.path / TRAIN, self.path / VALIDATION, bounded=bounded)
         return Dataset(self.metadata, train, validation, self.path)
 
@@ -99,7 +99,3 @@ class DatasetDirectory(StepDirectory):
         if run_id is None:
             manifest.token = secrets.token_hex(16)
         manifest.save(self.path)
-
-
-def read_dataset(directory: Path, *, bounded: bool = True) -> Dataset:
-    return DatasetDirectory(directory).read(bounded=bounded)

@@ -61,7 +61,7 @@ def _as_table(x: np.ndarray, rows: Rows, names: list[str]) -> pa.Table:
 def _input_names(encoding: Encoding) -> list[str]:
     names, seen = [], Counter(ROW_COLUMNS)
     for item in encoding.inputs:
-        name = item.column + {"value": "", "gap": " is missing", "level": f"={item.level}"}[item.shows]
+        name = item.name
         while seen[name]:
             name += "_"
         seen[name] += 1
@@ -72,7 +72,7 @@ def _input_names(encoding: Encoding) -> list[str]:
 def read_rows(*paths: Path, bounded: bool = True) -> list[Rows]:
     """The rows of each file, which share one source. Files beyond the memory budget are read a row group at a time.
 
-    With `bounded`, inputs are clipped as usual. Only the rows of a finished ranker are stored without that.
+    With `bounded`, inputs are clipped as usual. Only for a Keras model as ranker are they stored unclipped.
     """
     try:
         files = [pq.ParquetFile(path) for path in paths]

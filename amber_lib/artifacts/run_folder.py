@@ -116,7 +116,7 @@ class RunFolder:
             "task": metadata.target.task_name,
             "rows": metadata.rows,
             "excluded": metadata.excluded,
-            "constant": [features[i] for i in metadata.encoding.constant()],
+            "constant": [features[i] for i in metadata.encoding.constant_features()],
             "cross_validated": choice.cross_validated,
             "notes": metadata.notes + choice.notes,
             "mlflow_run_id": manifests[DatasetDirectory.STEP].mlflow_run_id,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from amber_lib.data.columns.roles import excluded_columns, role_columns, row_roles
-from amber_lib.data.columns.table import Names, parse_table
+from amber_lib.data.columns.table import ColumnNames, parse_table
 from amber_lib.data.dataset import Dataset
 from amber_lib.data.prepare import prepare
 from amber_lib.data.readers import arrays
@@ -111,7 +111,7 @@ def _served_columns(names: list[str], settings: Settings) -> list[str]:
     """Those columns of the version in service that the table has, as the table spells them."""
     if settings.plan is None:
         return []
-    known = Names(names)
+    known = ColumnNames(names)
     return [found for name in settings.plan.served_columns if (found := known.get(name))]
 
 

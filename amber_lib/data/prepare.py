@@ -47,7 +47,7 @@ def prepare(table: Table, roles: RowRoles, settings: Selecting, excluded: dict[s
     )
     check_settings(settings, metadata)
 
-    source = encoding.source(table, NO_BOUND if settings.has_finished_ranker else BOUND)
+    source = encoding.source(table, NO_BOUND if settings.ranker_is_keras_model else BOUND)
     train, validation, test = partition.rows(source, labelled, y)
     return Dataset(metadata, train, validation), test
 
@@ -73,7 +73,7 @@ def _check_methods(methods: list[str], target: Target, n_inputs: int) -> None:
 def _encode(table: Table, features: FeatureSet, training_rows: np.ndarray, settings: Selecting) -> Encoding:
     """Fit the encoding on the training rows, and record in it how the inputs fold into a tensor."""
     encoding = fit_encoding(table, features.columns, training_rows, flag_missing=not features.one_input_per_column)
-    if len(encoding.constant()) == len(features.columns):
+    if len(encoding.constant_features()) == len(features.columns):
         raise UnusableData("There is no usable feature: every column is constant or empty in the training rows.")
     encoding.shape = settings.input_shape
     if settings.input_shape and settings.group_axis is not None:

@@ -31,7 +31,7 @@ def evenly_spaced(values: np.ndarray, n: int) -> np.ndarray:
     return values[np.linspace(0, len(values) - 1, min(len(values), n)).astype(int)]
 
 
-def in_blocks(feature_of_input: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def inputs_by_feature(feature_of_input: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The inputs of `features`, ordered so that each feature's inputs form one block, and the end of each block.
 
     The inputs of `features[k]` are `inputs[ends[k - 1]:ends[k]]`, where the first block starts at 0.
@@ -68,7 +68,7 @@ class Rows:
     time: np.ndarray | None = None
 
     @classmethod
-    def of(cls, x: np.ndarray, y: np.ndarray) -> "Rows":
+    def from_arrays(cls, x: np.ndarray, y: np.ndarray) -> "Rows":
         """Independent rows of equal weight, from inputs `x` of shape (rows, inputs) and their targets."""
         numbers = np.arange(len(x))
         return cls(partial(take, x), index=numbers, y=y, weight=np.ones(len(x)), group=numbers)

@@ -41,7 +41,7 @@ def apply(run: str, data: str, out: str, reading: Reading, scoring: Scoring, *, 
         batches = scorer.read(data, reading)
         first = next(batches)
         # A missing column is refused before TensorFlow loads.
-        scorer.schema.pick(first)
+        scorer.schema.selected_columns(first)
         carried_columns(first, scoring)
         predictor = Predictor(model, Trust.of()) if model else None
 

@@ -15,7 +15,7 @@ from amber_lib.artifacts.models import ModelDirectory
 from amber_lib.artifacts.ranking import score_curve
 from amber_lib.artifacts.report import ReportDirectory
 from amber_lib.artifacts.run_folder import RunFolder
-from amber_lib.data.columns.table import Names
+from amber_lib.data.columns.table import ColumnNames
 from amber_lib.data.new_data.reader import NewData
 from amber_lib.data.readers.frames import as_pandas, collect, is_table
 from amber_lib.data.writers import write_batches
@@ -65,7 +65,7 @@ class RunResult:
         new_data = NewData(schema, options)
         if is_table(data):
             data = collect(data)
-            selected = schema.pick(as_pandas(data))
+            selected = schema.selected_columns(as_pandas(data))
             for batch in _in_batches(selected):
                 new_data.parse(batch)
             if not isinstance(data, pd.DataFrame):
@@ -145,7 +145,7 @@ class RunResult:
         batches, predictor, new_data = self._batches(data, options), self._load_predictor(), NewData(schema, options)
         parts = []
         for batch in batches:
-            table = new_data.parse(schema.pick(batch))
+            table = new_data.parse(schema.selected_columns(batch))
             parts.append(predictor.predict(table, probabilities=scoring.probabilities, threshold=scoring.threshold))
         _check(new_data, force=scoring.force, stacklevel=4)
         return pd.concat(parts)
@@ -213,9 +213,9 @@ def table_path(data: Any) -> str:
 def _select_columns(table: Any, wanted: list[str]) -> Any:
     """Columns of a polars or an Arrow table, in which they may have another letter case."""
     if isinstance(table, pa.Table | pa.RecordBatch):
-        names = Names(table.schema.names)
+        names = ColumnNames(table.schema.names)
         return table.select([names.get(name) for name in wanted])
-    names = Names(table.columns)
+    names = ColumnNames(table.columns)
     return table[:, [table.columns.index(names.get(name)) for name in wanted]]  # as a name, `^a$` would be a pattern
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from amber_lib.artifacts.models import ModelDirectory
 from amber_lib.artifacts.run_folder import RunFolder
-from amber_lib.data.columns.table import Names
+from amber_lib.data.columns.table import ColumnNames
 from amber_lib.data.new_data.reader import NewData, Schema
 from amber_lib.data.readers import files
 from amber_lib.data.readers.sources import find_files
@@ -57,7 +57,7 @@ class Scorer:
         """For each frame: the carried columns, the other selected ones, and any predictions."""
         for frame in frames:
             frame = frame.reset_index(drop=True)
-            carried, picked = carried_columns(frame, scoring), self.schema.pick(frame)
+            carried, picked = carried_columns(frame, scoring), self.schema.selected_columns(frame)
             table = new_data.parse(picked)
             picked = picked.drop(columns=carried, errors="ignore")
             for name, dtype in picked.dtypes.items():
@@ -86,7 +86,7 @@ class Scorer:
 
 def carried_columns(frame: pd.DataFrame, scoring: Scoring) -> list[str]:
     """The columns to pass through, as the frame spells them. An unknown name is refused."""
-    names = Names(frame.columns)
+    names = ColumnNames(frame.columns)
     return list(dict.fromkeys(names.find(name, "to carry") for name in scoring.carry))
 
 

@@ -84,11 +84,15 @@ def train_estimator(
     unseeded = [name for name, value in parameters.items() if name.endswith("random_state") and value is None]
     estimator.set_params(**dict.fromkeys(unseeded, int(rng.integers(2**31))))
 
-    if (rows.weight == 1).all():
-        estimator.fit(rows.x(inputs), rows.y)
-    elif has_fit_parameter(estimator, "sample_weight"):
-        estimator.fit(rows.x(inputs), rows.y, sample_weight=rows.weight)
-    else:
-        resampled = rows[rows.draw(len(rows), rng)]
-        estimator.fit(resampled.x(inputs), resampled.y)
+    options = {}
+    if (rows.weight != 1).any():
+        if has_fit_parameter(estimator, "sample_weight"):
+            options["sample_weight"] = rows.weight
+        else:
+            rows = rows[rows.draw(len(rows), rng)]
+    x = rows.x(inputs)
+    try:
+        estimator.fit(x, rows.y, **options)
+    except (ValueError, TypeError) as error:  # how scikit-learn refuses a parameter or the data
+        raise AmberError(f"The final model {type(estimator).__name__} cannot be fitted: {str(error)[:400]}") from error
     return Trained(Estimator(estimator, problem.task.n_outputs), pd.DataFrame({"epoch": [1]}))

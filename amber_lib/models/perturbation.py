@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from amber_lib.data.rows import in_blocks
+from amber_lib.data.rows import inputs_by_feature
 from amber_lib.models.backend import Tensor, ops, vjp
 from amber_lib.models.net import Net
 from amber_lib.settings.engine import ENGINE
@@ -17,7 +17,7 @@ def outputs_by_feature(
 
     Both have shape (rows, inputs); a `change` of `x` itself zeroes the feature. Yields (features, rows, n_outputs).
     """
-    inputs, ends = in_blocks(feature_of_input, np.unique(feature_of_input))
+    inputs, ends = inputs_by_feature(feature_of_input, np.unique(feature_of_input))
     return net.perturbed_outputs(x, change[:, inputs], inputs, ends, cumulative=False)
 
 

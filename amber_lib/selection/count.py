@@ -5,9 +5,6 @@ import numpy as np
 from amber_lib.selection.curve import Curve
 from amber_lib.settings.engine import ENGINE
 
-SLIGHT_SHARE_OF_LOSS = ENGINE.count.slight_share_of_loss
-SLIGHT_SHARE_OF_GAIN = ENGINE.count.slight_share_of_gain
-
 
 def wanted_count(keep: int | float, n_features: int) -> int:
     """The number of features that `keep` means: an int is a count, and a float a share. From 1 to `n_features`."""

@@ -74,13 +74,13 @@ class Engine(Protocol):
 class CheckpointStore(Protocol):
     """Keeps the states of eliminations by name, beyond the life of the process."""
 
-    def recall(self, name: str) -> Arrays | None:
+    def load(self, name: str) -> Arrays | None:
         """The last state that was kept under this name, if there is one."""
 
     def is_due(self) -> bool:
         """Whether enough time has passed to be worth writing another state."""
 
-    def keep(self, name: str, arrays: Arrays) -> None:
+    def save(self, name: str, arrays: Arrays) -> None:
         """Take a state. Writing it may be put off until it is due."""
 
 
@@ -93,7 +93,7 @@ class Elimination:
         self._relevance, self._redundancy = np.zeros(self._n_features), np.zeros(self._n_features)
         self._recorder = CurveRecorder(problem.task, problem.validation, self._n_features)
         self._engine_state: Arrays = {}
-        if checkpoints and (saved := checkpoints.recall(name)):
+        if checkpoints and (saved := checkpoints.load(name)):
             self._restore(saved)
 
     @property
@@ -160,7 +160,7 @@ class Elimination:
         }
         if not self.is_finished:
             state |= _with_prefix("engine.", engine.state())
-        self._checkpoints.keep(self._name, state)
+        self._checkpoints.save(self._name, state)
 
     def _restore(self, state: Arrays) -> None:
         self._rounds = np.split(state["left"], state["sizes"].cumsum()[:-1])

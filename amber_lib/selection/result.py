@@ -85,7 +85,7 @@ def build_selection(
         {
             "feature": names,
             "always_kept": np.isin(order, metadata.encoding.feature_numbers(metadata.always_keep)),
-            "constant": np.isin(order, metadata.encoding.constant()),
+            "constant": np.isin(order, metadata.encoding.constant_features()),
             "in_automatic_count": np.arange(len(order)) < default_count,
             **{f"place_{repeat}": place[order] for repeat, place in enumerate(places)},
         }

@@ -37,20 +37,20 @@ class SelectionRunner:
 
     Call `train_ranker` for each repeat, and give the rankers to `select`. The result is the same whether they come
     straight from training or from their files. `rank` does one repeat's elimination ahead of `select`, so that the
-    repeats can run on several machines. With a checkpoint store as `memory`, an interrupted elimination resumes.
+    repeats can run on several machines. With a checkpoint store as `checkpoints`, an interrupted elimination resumes.
     """
 
     def __init__(
-        self, dataset: Dataset, settings: Selecting, trust: Trust, memory: CheckpointStore | None = None
+        self, dataset: Dataset, settings: Selecting, trust: Trust, checkpoints: CheckpointStore | None = None
     ) -> None:
-        self._settings, self._checkpoints = settings, memory
+        self._settings, self._checkpoints = settings, checkpoints
         self._plan = RowPlan(dataset, settings)
         self._spec = ModelSpec.of(settings.ranker, "ranker", dataset, trust)
         self._method = self._method_on(*self._plan.ranking_split())
 
         encoding = dataset.metadata.encoding
         self._base_priority = np.zeros(len(encoding.features), int)
-        self._base_priority[encoding.constant()] = CONSTANT_PRIORITY
+        self._base_priority[encoding.constant_features()] = CONSTANT_PRIORITY
         self._base_priority[encoding.feature_numbers(dataset.metadata.always_keep)] = ALWAYS_KEPT_PRIORITY
 
     @property
@@ -144,6 +144,6 @@ class SelectionRunner:
 
     def _notes_on(self, ranker: Trained[Net]) -> list[str]:
         """What the user should know about a Keras model that they passed as the ranker."""
-        if not self._settings.has_finished_ranker or isinstance(self._method, BaselineMethod):
+        if not self._settings.ranker_is_keras_model or isinstance(self._method, BaselineMethod):
             return []
         return [PRETRAINED_NOTE if is_pretrained(ranker) else UNTRAINED_NOTE]

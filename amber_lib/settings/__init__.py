@@ -31,7 +31,7 @@ from amber_lib.settings.values import (
     as_methods,
     as_model,
     as_numbers,
-    is_model_file,
+    is_keras_model,
     module_of,
 )
 
@@ -156,9 +156,9 @@ class Selecting(Spelling):
         return [self.method]
 
     @property
-    def has_finished_ranker(self) -> bool:
+    def ranker_is_keras_model(self) -> bool:
         """Whether the ranker is a model that exists already, and so may have learned from raw columns."""
-        return is_model_file(self.ranker) or hasattr(self.ranker, "layers")
+        return is_keras_model(self.ranker)
 
     def code_modules(self) -> list[str]:
         """The modules that these settings ask to import."""

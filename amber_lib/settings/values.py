@@ -88,6 +88,11 @@ def is_model_file(source: object) -> bool:
     return isinstance(source, str | Path) and str(source).endswith(".keras")
 
 
+def is_keras_model(source: object) -> bool:
+    """Whether a model setting is a Keras model that exists already, as a file or as an object."""
+    return is_model_file(source) or hasattr(source, "layers")
+
+
 def is_object(source: object) -> bool:
     """Whether a model setting is a Python object: a function, a Keras model or an estimator."""
     return callable(source) or hasattr(source, "get_params")

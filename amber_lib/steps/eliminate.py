@@ -23,7 +23,7 @@ def eliminate(context: StepContext, out: RankingDirectory) -> None:
     from amber_lib.selection.runner import SelectionRunner
 
     settings, share = context.settings, context.share
-    data = context.dataset.read(bounded=not settings.has_finished_ranker)
+    data = context.dataset.read(bounded=not settings.ranker_is_keras_model)
     runner = SelectionRunner(data, settings, context.trust, context.checkpoint)
     repeats = items_of_part(range(settings.repeats), share.part)
     rankers = [context.input(RankerDirectory).read_ranker(repeat, context.trust) for repeat in repeats]
@@ -47,7 +47,7 @@ def take_over(context: StepContext, out: RankingDirectory, earlier: RankingDirec
     if settings.keep == "auto":
         out.copy_files(earlier)
     else:
-        data = context.dataset.read(bounded=not settings.has_finished_ranker)
+        data = context.dataset.read(bounded=not settings.ranker_is_keras_model)
         out.write_selection(recount(earlier.read_selection(), data, settings))
 
 

@@ -82,7 +82,6 @@ STEP = Step(
     output=DatasetDirectory,
     run=ingest,
     settings=SETTINGS,
-    derived_settings=lambda settings: list(_model_files(settings)),
     log=log,
     take_over=take_over,
     jobs=("select", "reselect", "run"),

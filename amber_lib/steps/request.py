@@ -9,7 +9,7 @@ from amber_lib.data.readers.sources import fingerprint
 from amber_lib.models.trust import Trust
 from amber_lib.models.user_code import source_fingerprint
 from amber_lib.settings import Settings
-from amber_lib.settings.values import MODEL_SETTINGS, is_model_file, is_object
+from amber_lib.settings.values import MODEL_SETTINGS, is_keras_model, is_model_file, is_object
 from amber_lib.steps import steps_of
 from amber_lib.steps.objects import describe_object
 from amber_lib.steps.step import digest
@@ -70,7 +70,9 @@ class Request:
     @property
     def input_keys(self) -> list[str]:
         """What the first step has in place of earlier steps' keys."""
-        return [*self.fingerprints, f"finished ranker: {self.live_settings.has_finished_ranker}"]
+        # An existing Keras model has a fixed input, which the encoding must suit.
+        fixed_inputs = [name for name in MODEL_SETTINGS if is_keras_model(getattr(self.live_settings, name))]
+        return [*self.fingerprints, *fixed_inputs]
 
     def step_keys(self) -> dict[str, str]:
         """The key that each step of a whole run will have."""

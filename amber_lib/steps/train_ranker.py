@@ -18,7 +18,7 @@ def train_ranker(context: StepContext, out: RankerDirectory) -> None:
     from amber_lib.selection.runner import SelectionRunner
 
     settings = context.settings
-    data = context.dataset.read(bounded=not settings.has_finished_ranker)
+    data = context.dataset.read(bounded=not settings.ranker_is_keras_model)
     check_final_model(data, settings, context.trust)
     runner, histories = SelectionRunner(data, settings, context.trust), []
     repeats = items_of_part(range(settings.repeats), context.share.part)

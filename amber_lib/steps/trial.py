@@ -58,7 +58,7 @@ def _rank_and_test(context: StepContext, out: TrialDirectory) -> tuple[float, li
     encoding, task = data.metadata.encoding, data.metadata.target.task
     ranking_progress, *count_progress = (progress for _, progress in split_progress(context.progress, [0, *counts]))
     check_final_model(data, settings, trust)
-    ranked_data = dataset.read(bounded=False) if settings.has_finished_ranker else data
+    ranked_data = dataset.read(bounded=False) if settings.ranker_is_keras_model else data
     selection, seconds = SelectionRunner(ranked_data, settings, trust).timed_select(ranking_progress)
 
     order = encoding.feature_numbers(selection.ranking["feature"])

@@ -33,7 +33,7 @@ class PyfuncModel:
         if not isinstance(data, pd.DataFrame):  # a model of release 0.2 has no signature that would convert it
             data = pd.DataFrame(data, columns=None if isinstance(data, dict | list) else list(schema.encoding.kinds))
         try:
-            picked, new_data = schema.pick(data), NewData(schema)
+            picked, new_data = schema.selected_columns(data), NewData(schema)
             for name in picked.columns[picked.dtypes == "object"]:
                 picked[name] = picked[name].convert_dtypes()  # MLflow leaves numbers beside pd.NA as objects
             table = new_data.parse(picked)

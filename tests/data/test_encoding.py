@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from scipy import sparse
 
 from amber_lib.data.columns.column import Column
-from amber_lib.data.columns.table import OPEN, Table, parse_table
+from amber_lib.data.columns.table import ANY_SPELLING, Table, parse_table
 from amber_lib.data.encoding import Encoding, Input, fit_encoding
 from amber_lib.data.encoding.encoders import ENCODERS, ColumnInputs, Encoder
 from tests.support import ROOT
@@ -24,7 +24,7 @@ FRAME = pd.DataFrame(
 
 
 def fitted(frame):
-    table = parse_table(frame, OPEN)
+    table = parse_table(frame, ANY_SPELLING)
     return fit_encoding(table, {name: [name] for name in frame}, np.arange(len(frame)))
 
 
@@ -40,7 +40,7 @@ def test_each_kind_of_column_gets_its_inputs():
     assert encoding.reference_levels == {"paid": "no"}
     new = pd.DataFrame({"paid": ["no", "yes"], "plan": ["unseen", "c"], "size": [np.nan, 3]})
     expected = [[7 / 3, 1, 0, 0, 0, 0, 0], [3, 0, 0, 0, 1, 0, 1]]
-    np.testing.assert_allclose(raw_values(encoding, parse_table(new, OPEN)), expected, atol=1e-6)
+    np.testing.assert_allclose(raw_values(encoding, parse_table(new, ANY_SPELLING)), expected, atol=1e-6)
 
 
 def test_a_stored_encoding_is_written_back_as_it_was():
@@ -70,7 +70,7 @@ def test_a_new_encoding_is_one_class(monkeypatch):
     monkeypatch.setitem(ENCODERS, AboveMedian.shows, AboveMedian)
     encoding = Encoding.model_validate_json(fitted(FRAME).model_dump_json()).subset(["size"])
     assert [item.name for item in encoding.inputs] == ["size", "size (above median)", "size is missing"]
-    assert raw_values(encoding, parse_table(FRAME[:4], OPEN))[:, 1].round().tolist() == [0, 0, 0, 1]
+    assert raw_values(encoding, parse_table(FRAME[:4], ANY_SPELLING))[:, 1].round().tolist() == [0, 0, 0, 1]
 
 
 def test_new_sparse_data_is_not_flagged_as_missing():

@@ -87,7 +87,7 @@ def test_a_sorted_table_is_sampled_from_end_to_end(order, monkeypatch):
 
 def test_a_sample_keeps_a_rare_class_at_its_share():
     y = np.random.default_rng(0).permutation(np.arange(100_000) < 40).astype(int)
-    sample = Rows.of(np.zeros((len(y), 1)), y).head(2000)
+    sample = Rows.from_arrays(np.zeros((len(y), 1)), y).head(2000)
     assert sample.y.sum() == 40
     assert np.average(sample.y, weights=sample.weight) == pytest.approx(y.mean(), rel=0.01)
 
@@ -96,7 +96,11 @@ def test_a_sample_keeps_a_rare_class_at_its_share():
 def test_the_interval_from_a_part_of_the_rows_is_that_of_all(monkeypatch):
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=20_000)
-    arguments = Classification(2), np.eye(2)[y] + rng.normal(size=(len(y), 2)), Rows.of(np.zeros((len(y), 1)), y)
+    arguments = (
+        Classification(2),
+        np.eye(2)[y] + rng.normal(size=(len(y), 2)),
+        Rows.from_arrays(np.zeros((len(y), 1)), y),
+    )
     whole = scoring.intervals(*arguments, rng)
     monkeypatch.setattr(scoring, "RESAMPLED_ROWS", 2000)
     np.testing.assert_allclose(scoring.intervals(*arguments, rng)["roc_auc"], whole["roc_auc"], atol=0.0015)

@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 
 from amber_lib.data.columns.roles import TEST
-from amber_lib.data.columns.table import OPEN, parse_table
+from amber_lib.data.columns.table import ANY_SPELLING, parse_table
 from amber_lib.data.splits.stable import stable_split
 from amber_lib.settings import SplitKey
 from tests.support import churn_table, noise_table
 
 
 def held_out(frame, key=None, group=None):
-    split, key = stable_split(frame, parse_table(frame, OPEN), group, key or SplitKey(seed=0))
+    split, key = stable_split(frame, parse_table(frame, ANY_SPELLING), group, key or SplitKey(seed=0))
     return pd.Series(split == TEST, frame.index), key
 
 

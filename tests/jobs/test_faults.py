@@ -26,7 +26,7 @@ from amber_lib.artifacts import checkpoint
 from amber_lib.artifacts.manifest import FORMAT
 from amber_lib.artifacts.mirror import open_mirror
 from amber_lib.selection import curve
-from amber_lib.selection.engines import fast
+from amber_lib.settings.engine import ENGINE
 from tests import forked
 from tests.stand_ins import standing_in
 from tests.support import amber, history, simple_table, summary
@@ -108,8 +108,8 @@ def stopping(monkeypatch, after=None):
     ],
 )
 def test_ctrl_c_and_the_same_command_give_the_unbroken_ranking(options, after, monkeypatch):
-    monkeypatch.setattr(fast, "LINEAR_INPUTS", 10)
-    monkeypatch.setattr(fast, "HINGE_INPUTS", 8)
+    monkeypatch.setitem(vars(ENGINE.autoencoder), "max_inputs", 10)
+    monkeypatch.setitem(vars(ENGINE.autoencoder), "hinge_max_inputs", 8)
     words = f"select t.parquet --target y {options}"
     with stopping(monkeypatch) as unbroken:
         amber(words, "--out", "unbroken")

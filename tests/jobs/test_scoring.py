@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from amber_lib.data.columns.table import OPEN, parse_table
+from amber_lib.data.columns.table import ANY_SPELLING, parse_table
 from amber_lib.data.encoding import fit_encoding
 from amber_lib.data.new_data.profile import Profile, Profiler, training_profiles
 from amber_lib.data.new_data.shifts import find_shifts
@@ -243,13 +243,13 @@ def test_the_training_profile_is_right_and_like_data_is_never_refused(seed, gaps
         return frame.mask(rng.random((n, 2)) < gaps)
 
     train, new, kinds = table(2000), table(rows), {"x": "number", "shop": "category"}
-    encoding = fit_encoding(parse_table(train, OPEN, kinds), {"x": ["x"], "shop": ["shop"]}, np.arange(2000))
+    encoding = fit_encoding(parse_table(train, ANY_SPELLING, kinds), {"x": ["x"], "shop": ["shop"]}, np.arange(2000))
     trained = training_profiles(encoding)
     assert (trained["x"].missing, trained["x"].mean, trained["shop"].levels["s1"]) == pytest.approx(
         (train.x.isna().mean(), train.x.mean(), (train.shop == "s1").mean()), abs=1e-4
     )
     profiler = Profiler(trained)
-    profiler.add(parse_table(new, OPEN, kinds))
+    profiler.add(parse_table(new, ANY_SPELLING, kinds))
     assert not [shift for shift in find_shifts(trained, profiler.profiles()) if shift.severe]
 
 

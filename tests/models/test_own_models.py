@@ -11,7 +11,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from amber_lib import AmberSelector
-from amber_lib.artifacts.dataset import read_dataset
+from amber_lib.artifacts.dataset import DatasetDirectory
 from amber_lib.artifacts.row_files import read_rows
 from amber_lib.models import stored
 from amber_lib.models.keras.architectures import ARCHITECTURES
@@ -130,7 +130,7 @@ def test_a_trained_file_ranks_as_it_is_on_raw_columns(kind):
     assert ranking.feature[2] == "x2"
     assert ranking.filter(regex="val_(accuracy|r2)").iloc[-1, 0] > 0.97
 
-    data = read_dataset(Path("run/dataset"), bounded=False)
+    data = DatasetDirectory("run/dataset").read(bounded=False)
     inputs = data.train.x(np.arange(6))
     scale, offset = data.metadata.encoding.to_raw()
     assert (inputs * scale + offset)[:, 2].max() == pytest.approx(1000, rel=1e-4)
@@ -192,7 +192,7 @@ def test_a_misfit_is_refused_before_training(options, message):
 @pytest.mark.slow
 def test_a_forest_as_the_final_model_is_scikit_learns_own_and_loads_from_mlflow():
     amber("run t.parquet --target y --keep 2 --final-model sklearn.ensemble:RandomForestClassifier --out run")
-    data, (test,) = read_dataset(Path("run/dataset")), read_rows(Path("run/dataset/test.parquet"))
+    data, (test,) = DatasetDirectory("run/dataset").read(), read_rows(Path("run/dataset/test.parquet"))
     saved, rows = stored.load(Path("run/model"), "model", 2, Trust()).estimator, data.train + data.validation
     forest = RandomForestClassifier(random_state=saved.random_state).fit(rows.x(np.arange(2)), rows.y)
     assert summary("run")["test_score"] == forest.score(test.x(np.arange(2)), test.y)
@@ -233,7 +233,7 @@ def test_an_overfitted_ranker_trains_on_and_learns_pure_noise_by_heart(method):
     noise_table(200, 30).assign(y=np.arange(200) % 2).to_parquet("t.parquet")
     amber(f"select t.parquet --target y --keep 2 --method {method} --overfit-epochs 30 --out run")
     assert len(pd.read_parquet("run/ranker/history.parquet")) == 30
-    train = read_dataset(Path("run/dataset")).train
+    train = DatasetDirectory("run/dataset").read().train
     assert (
         stored.load_net(Path("run/ranker/ranker.keras"), Trust()).predict(train.x(np.arange(30))).argmax(1) == train.y
     ).all()

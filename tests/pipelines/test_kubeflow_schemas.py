@@ -24,7 +24,7 @@ def compiled(words=""):
 def test_every_release_takes_the_pipelines_and_the_components(words):
     files = compiled(words)
     pipelines = {"selection", "reselection", "comparison"}
-    assert set(files) == pipelines | {function.__name__ for function in components.FUNCTIONS}
+    assert set(files) == pipelines | set(vars(components.load("amber:1")))
     for name, documents in files.items():
         assert len(documents) == (2 if name in pipelines else 1)
         for release in RELEASES:

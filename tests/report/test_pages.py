@@ -96,7 +96,9 @@ def test_a_comparisons_report(page, compared):
 def test_mlflow_draws_the_childrens_curves_and_shows_the_report(page, compared, store):
     port, (client, runs) = free_port(), children(store, compared)
     parent = client.get_run(summary(compared)["mlflow_run_id"]).info
-    with serving([sys.executable, "-m", "amber_lib", "ui", "--port", str(port)], Path(), port) as address:
+    with serving(
+        [sys.executable, "-m", "amber_lib", "ui", "--port", str(port), "--experiment", "compared"], Path(), port
+    ) as address:
         page.goto(re.search(r"http://\S+", Path("server.log").read_text())[0])
         expect(page.get_by_text("t comparison").first).to_be_visible(timeout=60_000)
         query = {

@@ -36,7 +36,7 @@ def input_of(x, y, feature_of_input=None, count=3):
     feature_of_input = np.arange(x.shape[1]) if feature_of_input is None else np.array(feature_of_input)
     return BaselineInput(
         Classification(int(y.max()) + 1),
-        Rows.of(x.astype(np.float32), y),
+        Rows.from_arrays(x.astype(np.float32), y),
         feature_of_input,
         count,
         np.random.default_rng(0),

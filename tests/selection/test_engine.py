@@ -64,7 +64,7 @@ def test_information_is_scikit_learns_above_a_floor():
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=1000)
     x = np.column_stack([y == 1, (y == 2) ^ (rng.random(1000) < 0.2), rng.random(1000) < 0.5])
-    problem = Problem(Classification(3), rows := Rows.of(x.astype(np.float32), y), rows, np.arange(3))
+    problem = Problem(Classification(3), rows := Rows.from_arrays(x.astype(np.float32), y), rows, np.arange(3))
     above = twins.mutual_information(problem, np.arange(3), rng) - [mutual_info_score(column, y) for column in x.T]
     assert above == pytest.approx([above[0]] * 3)
     assert 0 < above[0] < 0.05

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from amber_lib.data.readers.sources import fingerprint
+from amber_lib.settings.engine import ENGINE
 from amber_lib.tracking.tracker import Tracker
 from tests.support import amber, churn_table, free_port, history, serving, simple_table, summary
 
@@ -97,7 +98,7 @@ def test_a_fault_of_ambers_own_is_not_taken_for_an_outage(monkeypatch, caplog, f
 
 
 def test_a_failed_step_fails_the_run(monkeypatch, store):
-    monkeypatch.setattr("amber_lib.models.ranker.RATE", 1e30)
+    monkeypatch.setitem(vars(ENGINE.dense_ranker), "learning_rate", 1e30)
     simple_table().to_csv("table.csv", index=False)
     amber("run table.csv --target y --out run", status=2)
     run_id = json.loads(Path("run/dataset/manifest.json").read_text())["mlflow_run_id"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from amber_lib.data.columns import shape
-from amber_lib.data.columns.table import Names, Table
+from amber_lib.data.columns.table import ColumnNames, Table
 from amber_lib.errors import AmberError, quote_names
 from amber_lib.settings import Selecting
 
@@ -20,7 +20,7 @@ class FeatureSet:
         positions: The positions in the table of all those columns, in rising order.
         always_keep: The features that are never eliminated.
         excluded: Each column that is in no feature, with the reason.
-        one_input_per_column: Whether a tensor or a finished model allows just one input for each column.
+        one_input_per_column: Whether a tensor or an existing Keras model allows just one input for each column.
     """
 
     columns: dict[str, list[str]]
@@ -38,7 +38,7 @@ def group_into_features(
     `suspects` are the columns that screening found, which are left out unless they are always kept. `excluded` are
     those that are not in `table` at all. Both map a name to the reason.
     """
-    names = Names([*table.position, *excluded])
+    names = ColumnNames([*table.position, *excluded])
     candidates = [name for name in table.position if name not in suspects or name in settings.always_keep]
     given_groups = settings.feature_groups if settings.group_axis is None else shape.slice_groups(settings, candidates)
     groups = _checked_groups(given_groups, names, table)
@@ -70,7 +70,7 @@ def check_count(settings: Selecting, always_keep: list[str]) -> None:
         raise AmberError(f"Cannot keep {settings.keep} features: {len(always_keep)} are always kept. Raise the count.")
 
 
-def _checked_groups(given: dict[str, list[str]], names: Names, table: Table) -> dict[str, list[str]]:
+def _checked_groups(given: dict[str, list[str]], names: ColumnNames, table: Table) -> dict[str, list[str]]:
     """The feature groups, with their columns as the table spells them. No column may be in two, and none be empty."""
     groups = {
         group: [names.find(column, f"in feature group {group!r}") for column in dict.fromkeys(columns)]
@@ -90,7 +90,9 @@ def _checked_groups(given: dict[str, list[str]], names: Names, table: Table) -> 
     return groups
 
 
-def _always_kept(given: list[str], names: Names, groups: dict[str, list[str]], group_of: dict[str, str]) -> list[str]:
+def _always_kept(
+    given: list[str], names: ColumnNames, groups: dict[str, list[str]], group_of: dict[str, str]
+) -> list[str]:
     """The features that the `given` names of groups or columns stand for. A grouped column stands for its group."""
     features = []
     for name in given:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from amber_lib.data.columns import cells
-from amber_lib.data.columns.table import Names, parse_column
+from amber_lib.data.columns.table import ColumnNames, parse_column
 from amber_lib.data.columns.target import Target, read_target
 from amber_lib.data.readers.spill import Frame
 from amber_lib.errors import AmberError, UnusableData, quote_names
@@ -68,7 +68,7 @@ def role_columns(names: list[str], settings: Settings) -> dict[str, str]:
         "time column": settings.time_column,
         "weight column": settings.weight_column,
     }
-    known = Names(names)
+    known = ColumnNames(names)
     try:
         columns = {role: known.find(name, f"the {role}") for role, name in given.items() if name is not None}
     except AmberError as error:
@@ -82,7 +82,7 @@ def role_columns(names: list[str], settings: Settings) -> dict[str, str]:
 
 def excluded_columns(names: list[str], settings: Selecting, column_of_role: dict[str, str]) -> dict[str, str]:
     """The columns that are not features because they are ignored or have a role, each with the reason."""
-    known = Names(names)
+    known = ColumnNames(names)
     excluded = {known.find(name, "to ignore"): "ignored" for name in settings.ignore}
     excluded |= {name: f"the {role}" for role, name in column_of_role.items()}
     for name in settings.always_keep:

@@ -1,4 +1,4 @@
-"""Columns that fold into a tensor, in the file's order, or that feed a finished model."""
+"""Columns that fold into a tensor, in the file's order, or that feed an existing Keras model."""
 
 from math import prod
 
@@ -7,13 +7,13 @@ import numpy as np
 from amber_lib.data.columns.table import Table
 from amber_lib.errors import AmberError, quote_names
 from amber_lib.settings import Selecting
-from amber_lib.settings.values import is_model_file
+from amber_lib.settings.values import is_keras_model
 
 
 def needs_one_input_per_column(settings: Selecting) -> bool:
-    """Whether an input shape or a finished model fixes the inputs, so that none can be added for levels or flags."""
+    """Whether an input shape or an existing Keras model fixes the inputs, so that none can be added for levels or flags."""
     final_model = getattr(settings, "final_model", None)
-    return bool(settings.input_shape) or settings.has_finished_ranker or is_model_file(final_model)
+    return bool(settings.input_shape) or settings.ranker_is_keras_model or is_keras_model(final_model)
 
 
 def check_columns(table: Table, names: list[str], screened_out: dict[str, str], settings: Selecting) -> None:
@@ -32,7 +32,7 @@ def check_columns(table: Table, names: list[str], screened_out: dict[str, str], 
             f"columns, from {names[0]!r} to {names[-1]!r}. {hint}Change the shape, or --ignore the other columns."
         )
     if text := [name for name in names if table.columns[table.position[name]].is_category]:
-        needs = f"The input shape {tuple(shape)}" if shape else "A finished Keras model"
+        needs = f"The input shape {tuple(shape)}" if shape else "An existing Keras model"
         raise AmberError(
             f"{needs} takes a number from each column, and {quote_names(text)} holds text. Ignore or recode it."
         )

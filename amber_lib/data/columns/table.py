@@ -20,7 +20,7 @@ from amber_lib.data.rows import take
 from amber_lib.errors import AmberError, did_you_mean, quote_names
 from amber_lib.settings import Spelling
 
-OPEN = Spelling()  # leaves both the decimal mark and the date order to the table
+ANY_SPELLING = Spelling()  # leaves both the decimal mark and the date order to the table
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Table:
 
     columns: list[Column]
     values: Any
-    spelling: Spelling = OPEN
+    spelling: Spelling = ANY_SPELLING
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -76,7 +76,7 @@ def check_unique(names: Iterable[str]) -> None:
         raise AmberError(f"More than one column is called {quote_names(repeated)}. Give each column its own name.")
 
 
-class Names:
+class ColumnNames:
     """Finds a column by its exact name, or else by the only name that differs from it in letter case or spacing."""
 
     def __init__(self, names: Iterable[str]) -> None:
@@ -103,7 +103,7 @@ def _normal_form(name: str) -> str:
 
 
 def parse_table(
-    frame: Frame, spelling: Spelling, kinds: Mapping[str, Kind] | None = None, usual: Spelling = OPEN
+    frame: Frame, spelling: Spelling, kinds: Mapping[str, Kind] | None = None, usual: Spelling = ANY_SPELLING
 ) -> Table:
     """Read each column as numbers, dates or categories: as `kinds` says, or else as its cells suggest.
 

@@ -53,7 +53,7 @@ class Target(BaseModel):
         mean, scale = float(y[training].mean()), float(y[training].std()) or 1.0
         return self.model_copy(update={"mean": mean, "scale": scale}), (y - mean) / scale
 
-    def numbers_of(self, labels: Sequence[object]) -> np.ndarray:
+    def class_numbers(self, labels: Sequence[object]) -> np.ndarray:
         """The class number of each of another table's distinct labels, however it is spelled there, or -1 for none."""
         own = [cells.cell_text(label) for label in self.classes]
         others = [cells.cell_text(label) for label in labels]

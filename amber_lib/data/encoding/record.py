@@ -69,7 +69,7 @@ class Encoding(BaseModel):
         """The numbers of one column's inputs, in rising order."""
         return np.flatnonzero([item.column == column for item in self.inputs])
 
-    def constant(self) -> np.ndarray:
+    def constant_features(self) -> np.ndarray:
         """The numbers of the features that never vary in the training rows."""
         n_varying_inputs = np.bincount(self.feature_of_input(), [item.gain != 0 for item in self.inputs])
         return np.flatnonzero(n_varying_inputs == 0)

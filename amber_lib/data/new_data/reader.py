@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from amber_lib.data.columns import cells
 from amber_lib.data.columns.levels import NONE, TRUTH, respellings
-from amber_lib.data.columns.table import OPEN, Names, Table, check_unique, parse_table
+from amber_lib.data.columns.table import ANY_SPELLING, ColumnNames, Table, check_unique, parse_table
 from amber_lib.data.columns.target import Target
 from amber_lib.data.dataset import DatasetMetadata
 from amber_lib.data.encoding import Encoding
@@ -33,9 +33,9 @@ class Schema(BaseModel):
         """The schema of a model of the `selected` features of a dataset."""
         return cls(target=metadata.target, encoding=metadata.encoding.subset(selected), spelling=metadata.spelling)
 
-    def pick(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def selected_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The selected columns of `frame`, best first, under their names in training. All of them must be there."""
-        names = Names(frame.columns.astype(str))
+        names = ColumnNames(frame.columns.astype(str))
         found = {column: names.get(column) for column in self.encoding.kinds}
         if missing := [column for column, name in found.items() if name is None]:
             raise AmberError(f"The data lacks the selected columns {quote_names(missing, 30)}. Add them.")
@@ -49,13 +49,13 @@ class NewData:
     The `given` decimal mark and date order go before those of the new data, and those before the training data's.
     """
 
-    def __init__(self, schema: Schema, given: Spelling = OPEN) -> None:
+    def __init__(self, schema: Schema, given: Spelling = ANY_SPELLING) -> None:
         self._kinds, self._given, self._usual = schema.encoding.kinds, given, schema.spelling
         self._trained = training_profiles(schema.encoding)
         self._profiler = Profiler(self._trained)
 
     def parse(self, picked: pd.DataFrame) -> Table:
-        """Parse a batch of the columns that `Schema.pick` gives, with levels spelled as in training, and count it."""
+        """Parse and profile a batch of the selected columns, with their levels spelled as in training."""
         table = parse_table(picked, self._given, self._kinds, self._usual)
         self._usual = table.spelling  # a later batch may be ambiguous where this one was not
         for j, column in enumerate(table.columns):

@@ -28,7 +28,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 def read_table(data: str, reading: Reading) -> Frame:
     """The whole table at the address `data`: a DataFrame, or a `SpilledFrame` on disk if it is too large for memory."""
     # Local Parquet files tell their number of rows, so one that is too long is refused before it is read.
-    parts = [file.address for file in find_files(data) if file.is_parquet and not file.stored]
+    parts = [file.address for file in find_files(data) if file.is_parquet and not file.is_remote]
     check_size(sum(map(_parquet_rows, parts)), 0)
     return concatenate(_within_limits(read_batches(data, reading)))
 
@@ -70,12 +70,13 @@ def _within_limits(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
 
 
 def _batches_of_all_files(data: str, reading: Reading, every_row: bool) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each batch that has rows, with the address of its file."""
+    """Each batch that has rows, with the columns that its folders give, and with the address of its file."""
     for file in find_files(data):
         with file.local() as path, _explaining_errors(file.address):
             for batch in _read_file(file, path, reading, every_row):
                 if len(batch):
-                    yield file.address, batch
+                    partition = {name: value for name, value in file.partition.items() if name not in batch.columns}
+                    yield file.address, batch.assign(**partition) if partition else batch
 
 
 def _read_file(file: File, path: Path, reading: Reading, every_row: bool) -> Iterator[pd.DataFrame]:
@@ -83,7 +84,7 @@ def _read_file(file: File, path: Path, reading: Reading, every_row: bool) -> Ite
     if reading.snr is not None and not arrays.is_pickle(path):
         raise AmberError("--snr picks signals from RadioML's pickle, which this is not")
     if file.is_parquet:
-        return _read_parquet(path, file.partition)
+        return _read_parquet(path)
     if path.suffix.lower() in WORKBOOKS:
         return _read_workbook(path, reading, every_row)
     if path.suffix.lower() in arrays.SUFFIXES:
@@ -108,8 +109,8 @@ def _explaining_errors(path: str) -> Iterator[None]:
         raise kind(f"Cannot read {path}, which may be cut off or of another format: {error}") from error
 
 
-def _read_parquet(path: Path, partition: dict[str, str]) -> Iterator[pd.DataFrame]:
-    """Batches of rows, with a constant column for each entry of `partition`."""
+def _read_parquet(path: Path) -> Iterator[pd.DataFrame]:
+    """Batches of rows."""
     with pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
         schema = file.schema_arrow
         check_size(0, len(schema.names))
@@ -117,7 +118,7 @@ def _read_parquet(path: Path, partition: dict[str, str]) -> Iterator[pd.DataFram
         columns = frames.without_index_columns(schema.names)
         for batch in file.iter_batches(frames.parquet_batch_rows(len(columns)), columns=columns):
             frame = frames.arrow_to_pandas(batch)
-            yield frame.assign(**partition) if partition else frame
+            yield frame
 
 
 def _read_workbook(path: Path, reading: Reading, every_row: bool) -> Iterator[pd.DataFrame]:

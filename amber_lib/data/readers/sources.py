@@ -27,7 +27,7 @@ class File:
         return self.found.address
 
     @property
-    def stored(self) -> bool:
+    def is_remote(self) -> bool:
         """Whether it is in a bucket."""
         return is_remote(self.address)
 

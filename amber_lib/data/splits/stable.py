@@ -13,7 +13,7 @@ import pandas as pd
 from amber_lib.data.columns import screening
 from amber_lib.data.columns.column import Kind
 from amber_lib.data.columns.roles import TEST, TRAIN
-from amber_lib.data.columns.table import OPEN, Table, parse_table
+from amber_lib.data.columns.table import ANY_SPELLING, Table, parse_table
 from amber_lib.data.readers.spill import Frame
 from amber_lib.data.splits import repeats
 from amber_lib.data.splits.splitter import TEST_SHARE
@@ -47,7 +47,7 @@ def _choose_key(frame: Frame, table: Table, seed: int) -> SplitKey:
     """The first identifier column, also among the ignored ones, or else the content of all the feature columns."""
     found = screening.identifiers(table)
     if others := [name for name in frame.columns if screening.ID_NAME.search(name) and name not in table.position]:
-        found |= screening.identifiers(parse_table(frame[others], OPEN, _as_categories(others)))
+        found |= screening.identifiers(parse_table(frame[others], ANY_SPELLING, _as_categories(others)))
     for name, reason in found.items():
         # A bare row number changes when the table is sorted or trimmed.
         if reason != screening.ROW_NUMBER or "id" in name.lower():

@@ -85,7 +85,7 @@ class TrainedRun:
     def score_stored(self, model: ModelDirectory) -> Candidate:
         """An earlier `model/` directory, on the raw cells of the held-out rows, just as `amber apply` would use it."""
         predictor = Predictor(model, self.trust)
-        cells = predictor.schema.pick(self.dataset.read_served_cells())
+        cells = predictor.schema.selected_columns(self.dataset.read_served_cells())
         new_data = NewData(predictor.schema, self.metadata.spelling)
         batches = (cells[start : start + BATCH_ROWS] for start in range(0, len(cells), BATCH_ROWS))
         outputs = np.concatenate([predictor.outputs(new_data.parse(batch)) for batch in batches])
@@ -106,7 +106,7 @@ def _translated(outputs: np.ndarray, earlier: Target, target: Target) -> tuple[T
     """An earlier model's outputs, in the units or the class numbers of the new target."""
     if target.task_name == "regression":
         return target.task, ((earlier.decode(outputs) - target.mean) / target.scale)[:, None]
-    numbers = target.numbers_of(earlier.classes)
+    numbers = target.class_numbers(earlier.classes)
     # A class that the new data lacks keeps an output, so that predicting it counts as an error.
     gone = numbers < 0
     numbers[gone] = len(target.classes) + np.arange(gone.sum())

@@ -48,7 +48,7 @@ def find_drift(before: Dataset, after: Dataset, names: Mapping[str, str | None])
     target, old_target = after.metadata.target, before.metadata.target
     comparable = target.task_name == old_target.task_name
     earlier, later = _Correlations(before), _Correlations(after)
-    outputs = old_target.numbers_of(target.classes) if comparable and target.classes else np.zeros(1, int)
+    outputs = old_target.class_numbers(target.classes) if comparable and target.classes else np.zeros(1, int)
 
     drift = {}
     for name, old_name in names.items():

@@ -8,7 +8,7 @@ from scipy import special
 from amber_lib.data.rows import Rows
 from amber_lib.metrics import scoring
 from amber_lib.metrics.task import LABELS, Task, format_number
-from amber_lib.selection.count import SLIGHT_SHARE_OF_GAIN, SLIGHT_SHARE_OF_LOSS
+from amber_lib.settings.engine import ENGINE
 
 CONFIDENCE = 0.975  # one-sided
 AS_GOOD_SHARE_OF_LOSS, AS_GOOD_SHARE_OF_GAIN = 0.1, 0.03
@@ -36,7 +36,7 @@ class Gain:
         lower_bound = mean - special.stdtrit(draws - 1, CONFIDENCE) * error if draws > 1 else -np.inf
         loss = float(np.average(incumbent, weights=rows.weight))
         learned = abs(constant_loss - loss)
-        slight = min(SLIGHT_SHARE_OF_LOSS * loss, SLIGHT_SHARE_OF_GAIN * learned)
+        slight = min(ENGINE.count.slight_share_of_loss * loss, ENGINE.count.slight_share_of_gain * learned)
         margin = min(AS_GOOD_SHARE_OF_LOSS * loss, AS_GOOD_SHARE_OF_GAIN * learned)
         return cls(mean, float(lower_bound), UNSEEN_ERRORS / draws * constant_loss, slight, margin)
 

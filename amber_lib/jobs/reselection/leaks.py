@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from amber_lib.data.dataset import Dataset
+from amber_lib.data.encoding.encoders import MissingEncoder
 from amber_lib.data.rows import Rows
 
 ROWS = 20_000
@@ -35,7 +36,11 @@ def class_filled_for(data: Dataset, column: str) -> int | None:
     inputs, rows = data.metadata.encoding.inputs_of_column(column), (data.train + data.validation).head(ROWS)
     x, sizes = rows.x(inputs), np.bincount(rows.y)
     _, value, counts = np.unique(x, axis=0, return_inverse=True, return_counts=True)
-    flags = [x[:, i] for i, number in enumerate(inputs) if data.metadata.encoding.inputs[number].shows == "gap"]
+    flags = [
+        x[:, i]
+        for i, number in enumerate(inputs)
+        if data.metadata.encoding.inputs[number].shows == MissingEncoder.shows
+    ]
     for filled in (*(missing < missing.max() for missing in flags), value.ravel() != counts.argmax()):
         by_class = np.bincount(rows.y[filled], minlength=len(sizes))
         label = int(by_class.argmax())

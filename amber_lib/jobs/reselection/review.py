@@ -10,7 +10,7 @@ from amber_lib.artifacts.dataset import DatasetDirectory
 from amber_lib.artifacts.mirror import open_mirror
 from amber_lib.artifacts.models import ModelDirectory
 from amber_lib.artifacts.run_folder import RunFolder
-from amber_lib.data.columns.table import Names
+from amber_lib.data.columns.table import ColumnNames
 from amber_lib.errors import quote_names
 from amber_lib.jobs.reselection.candidates import Candidate, TrainedRun
 from amber_lib.jobs.reselection.drift import Drift, find_drift
@@ -32,7 +32,7 @@ class Review:
     def __init__(self, new: TrainedRun, store: Store, current: Current, stack: ExitStack) -> None:
         self.new, self.current, self._store, self._stack = new, current, store, stack
         self.served = TrainedRun(RunFolder(self._open(current.folder)), new.trust)
-        self._names = Names(new.dataset.source.columns)
+        self._names = ColumnNames(new.dataset.source.columns)
         self.columns = self.renamed(current.columns)
         self.gone = [column for column in current.columns if self._names.get(column) is None]
         self.came = [column for column in new.columns if column not in self.columns]
@@ -130,7 +130,7 @@ class Review:
     def drift(self) -> dict[str, Drift]:
         """Of the served and the newly selected columns, since the baseline."""
         before = self._baseline_dataset.read()
-        earlier_names = Names(before.metadata.encoding.kinds)
+        earlier_names = ColumnNames(before.metadata.encoding.kinds)
         columns = [column for column in (*self.columns, *self.came) if column in self.new.encoding.kinds]
         return find_drift(before, self.new.data, {column: earlier_names.get(column) for column in columns})
 

@@ -36,7 +36,7 @@ def tsfs(data: BaselineInput) -> np.ndarray:
     x, _ = data.sample(STUDENT_ROWS)
     code = encoder.predict(x)
     code = code - code.mean(0)
-    batches = Batches(Rows.of(x, code / (code.std() + 1e-6)), data.inputs, Regression(n_outputs=code_width))
+    batches = Batches(Rows.from_arrays(x, code / (code.std() + 1e-6)), data.inputs, Regression(n_outputs=code_width))
     student = _train(batches, [data.n_inputs, STUDENT_UNITS, code_width], STUDENT_PENALTY, data.rng)
     return _first_layer_norms(data, student)
 

@@ -131,6 +131,6 @@ def _train_masked_network(data: BaselineInput) -> list[np.ndarray]:
         rows = np.resize(np.arange(len(x)), max(len(x), wanted_rows))  # a small table repeats, with other masks
         kept_share = rng.uniform(0.5, 1.5, (len(rows), 1)) * data.count / data.n_features
         is_kept = rng.random((len(rows), data.n_features), np.float32) < kept_share
-        masked = Rows.of(x[rows] * is_kept[:, data.feature_of_input], y[rows])
+        masked = Rows.from_arrays(x[rows] * is_kept[:, data.feature_of_input], y[rows])
         optimiser.train(Batches(masked, data.inputs, task), MASKED_LEARNING_RATE, STEPS_PER_MASKING, rng)
     return [np.asarray(weight) for weight in optimiser.weights]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from amber_lib.data.rows import Problem, in_blocks
+from amber_lib.data.rows import Problem, inputs_by_feature
 from amber_lib.models.net import Reconstruction
 from amber_lib.models.ranker import Ranker
 from amber_lib.selection.engines import twins
@@ -74,7 +74,7 @@ class FastEngine:
         return Removals(features[chosen], relevance=loss_rise(x, chosen), redundancy=redundancy)
 
     def remove(self, features: np.ndarray) -> Iterator[np.ndarray]:
-        removed, ends = in_blocks(self._feature_of_input, features)
+        removed, ends = inputs_by_feature(self._feature_of_input, features)
         net_before, x = self._ranker.net, self._validation_x
         reconstruction = self._drop_inputs(removed)
         if len(features) > 1:
@@ -91,7 +91,7 @@ class FastEngine:
     def restore(self, rounds: list[np.ndarray], state: Arrays) -> None:
         for features in rounds:
             self._fit_autoencoders_if_due()
-            removed, _ = in_blocks(self._feature_of_input, features)
+            removed, _ = inputs_by_feature(self._feature_of_input, features)
             self._drop_inputs(removed)
         self._ranker.restore(state)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from amber_lib.data.rows import in_blocks
+from amber_lib.data.rows import inputs_by_feature
 from amber_lib.metrics.task import Task
 from amber_lib.models.net import Net
 from amber_lib.models.ranker import Ranker
@@ -22,7 +22,7 @@ def exact_loss_rise(net: Net, task: Task, x: np.ndarray, feature_of_input: np.nd
     before = net.predict(x)
 
     def loss_rise(change: np.ndarray, features: np.ndarray) -> np.ndarray:
-        inputs, ends = in_blocks(feature_of_input, features)
+        inputs, ends = inputs_by_feature(feature_of_input, features)
         stacks = net.perturbed_outputs(x, change[:, inputs], inputs, ends, cumulative=False)
         return np.concatenate([task.divergence(before, after) for after in stacks]).clip(0)
 
@@ -37,7 +37,7 @@ def estimated_loss_rise(ranker: Ranker, x: np.ndarray, feature_of_input: np.ndar
     gradients = ranker.gradients(x)  # (draws, rows, inputs)
 
     def loss_rise(change: np.ndarray, features: np.ndarray) -> np.ndarray:
-        inputs, ends = in_blocks(feature_of_input, features)
+        inputs, ends = inputs_by_feature(feature_of_input, features)
         if np.array_equal(inputs, np.arange(len(feature_of_input))):  # spares two large copies
             effect = gradients * change
         else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from amber_lib.data.rows import Problem, Rows, in_blocks
+from amber_lib.data.rows import Problem, Rows, inputs_by_feature
 from amber_lib.models.net import Net
 from amber_lib.models.perturbation import outputs_by_feature
 from amber_lib.selection.loop import Arrays, Removals
@@ -93,7 +93,7 @@ class PaperEngine:
         return Removals(scores.features[chosen], relevance=loss_rise, redundancy=scores.reconstructed[chosen])
 
     def remove(self, features: np.ndarray) -> Iterator[np.ndarray]:
-        removed, ends = in_blocks(self._feature_of_input, features)
+        removed, ends = inputs_by_feature(self._feature_of_input, features)
         x = self._validation_x
         if len(features) > 1:
             yield from self._ranker.perturbed_outputs(x, x[:, removed], removed, ends[:-1], cumulative=True)
@@ -103,7 +103,7 @@ class PaperEngine:
         return {}  # each training follows from the seed and the inputs that remain
 
     def restore(self, rounds: list[np.ndarray], state: Arrays) -> None:
-        removed, _ = in_blocks(self._feature_of_input, np.concatenate(rounds))
+        removed, _ = inputs_by_feature(self._feature_of_input, np.concatenate(rounds))
         self._drop_inputs(removed)
 
     @property
