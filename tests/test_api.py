@@ -35,6 +35,7 @@ def result(finished):
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "path"])
+@pytest.mark.slow
 def test_any_kind_of_table_gives_the_commands_result(kind, finished, result):
     data = finished[1] if kind == "path" else KINDS[kind](churn_table())
     with pytest.warns(UserWarning, match="Left out 'customer"):
@@ -89,6 +90,7 @@ def test_stored_runs_and_stores_open(name):
     assert loaded.selected[0] in loaded._repr_html_()
 
 
+@pytest.mark.slow
 def test_an_estimator_object_is_the_final_model_and_stays_untouched():
     table, estimator = simple_table(), make_pipeline(StandardScaler(), LogisticRegression(C=0.5))
     options = {"target": "y", "keep": 2, "counts": [2], "out": "run"}

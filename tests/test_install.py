@@ -18,6 +18,7 @@ def call(*command, **options):
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.slow
 def test_amber_run_works_once_installed(route, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(ROOT / "amber_lib", source / "amber_lib")

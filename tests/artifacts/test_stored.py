@@ -21,6 +21,7 @@ def stored(request):
 
 
 @pytest.mark.usefixtures("stored")
+@pytest.mark.slow
 def test_a_run_folder_predicts_and_scores_as_it_did():
     amber("apply run table.csv --predict --out now.csv")
     pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv("predicted.csv"))
@@ -33,6 +34,7 @@ def test_a_run_folder_predicts_and_scores_as_it_did():
 
 
 @pytest.mark.usefixtures("stored")
+@pytest.mark.slow
 def test_a_store_serves_and_takes_a_new_version():
     first = Store("store").read()[0]
     amber("apply store table.csv --predict --out now.csv")

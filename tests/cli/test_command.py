@@ -62,6 +62,7 @@ def test_the_selector_ranks_the_training_rows_as_the_command_does(finished):
     )
 
 
+@pytest.mark.slow
 def test_a_new_process_gives_the_same_ranking_without_noise_and_logs_to_the_working_folder(finished):
     folder, data, _ = finished
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_", "TF_"))}
@@ -97,6 +98,7 @@ def test_help_shows_the_common_options_first_and_every_option_once():
     assert sorted(re.findall(r"^  (--[\w-]+)", text, re.MULTILINE)) == sorted(flags)
 
 
+@pytest.mark.slow
 def test_the_five_steps_one_by_one_match_the_run(finished):
     folder, data, _ = finished
     amber("step ingest --target churn --split-column split --keep 4 --out dataset", data)
@@ -132,6 +134,7 @@ def test_nothing_before_evaluate_depends_on_the_test_rows():
     assert results[0] == results[1]
 
 
+@pytest.mark.slow
 def test_regression_with_a_config_file_groups_and_all_counts():
     noise_table(600).assign(no=lambda frame: 100 + 10 * frame.x0 + 5 * frame.x1 * frame.x2).to_parquet("table.parquet")
     Path("groups.yaml").write_text("pair: [x1, x2]")
@@ -150,6 +153,7 @@ def test_regression_with_a_config_file_groups_and_all_counts():
     assert "RMSE" in printed
 
 
+@pytest.mark.slow
 def test_pure_noise_scores_at_chance_and_says_so():
     noise_table(2000, 1000).assign(y=np.arange(2000) % 2).to_parquet("noise.parquet")
     printed = amber("run noise.parquet --target y --out run").output

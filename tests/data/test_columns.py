@@ -53,6 +53,7 @@ def test_a_number_column_stays_a_number(cells, values):
     st.lists(st.integers(-(10**9), 10**9), min_size=1, max_size=8),
     st.sampled_from([(",", "."), (".", ","), (" ", ",")]),
 )
+@pytest.mark.slow
 def test_grouped_digits_in_any_locale(cents, marks):
     cells = [f"{value / 100:,.2f}".translate(str.maketrans(dict(zip(",.", marks, strict=True)))) for value in cents]
     np.testing.assert_allclose(parsed(*cells)[1], np.array(cents) / 100)

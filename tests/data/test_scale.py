@@ -112,6 +112,7 @@ def capped():
 
 
 @pytest.mark.parametrize("name", ["long.parquet", "wide.csv"])
+@pytest.mark.slow
 def test_a_table_past_a_limit_is_refused_under_a_cap_on_memory_and_time(name):
     if name == "wide.csv":
         width = limits.MAX_COLUMNS + 1

@@ -62,6 +62,7 @@ def test_refusals_lose_nothing(finished):
     assert Path("out.csv").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_large_file_is_streamed(finished):
     header, _, rows = NEW.to_csv(index=False).partition("\n")
     peaks = []
@@ -77,6 +78,7 @@ def test_a_large_file_is_streamed(finished):
     assert (predictions == predictions[0]).all()
 
 
+@pytest.mark.slow
 def test_no_header_regression_with_the_target_first_and_then_absent():
     x = noise_table(500, 3)
     x.assign(y=50 + 10 * x.x1)[["y", *x]].add(0.1 * noise_table(500, 1, seed=3).x0, axis=0).to_csv(

@@ -27,6 +27,7 @@ def test_the_table_and_a_child_run_for_each_method(compared, store):
         assert len(history(client, run_id, "val_accuracy")) == 12
 
 
+@pytest.mark.slow
 def test_all_sixteen_methods_on_cancer_with_none_ahead_of_amber_beyond_noise():
     load_breast_cancer(as_frame=True).frame.to_parquet("cancer.parquet")
     printed = amber("compare cancer.parquet --target target --methods all --counts 3 --out run").output
@@ -37,6 +38,7 @@ def test_all_sixteen_methods_on_cancer_with_none_ahead_of_amber_beyond_noise():
     assert "3 of 30 features" in printed
 
 
+@pytest.mark.slow
 def test_a_failure_loses_no_other_method_and_is_tried_again(monkeypatch, store):
     simple_table().to_parquet("t.parquet")
     words = "compare t.parquet --target y --methods cmim,fisher --counts 2 --out run"
@@ -52,6 +54,7 @@ def test_a_failure_loses_no_other_method_and_is_tried_again(monkeypatch, store):
     assert not list(Path("run").glob("**/comparison.parquet")) + list(Path("run").glob("trials/*/*.parquet"))
 
 
+@pytest.mark.slow
 def test_a_method_that_does_not_fit_is_refused_before_training():
     noise_table().rename(columns={"x5": "y"}).to_parquet("t.parquet")
     assert "'fisher' needs classes" in amber("compare t.parquet --target y --methods amber,fisher", status=2).output
@@ -62,6 +65,7 @@ def test_a_method_that_does_not_fit_is_refused_before_training():
     assert summary("run")["metric"] == "r2"
 
 
+@pytest.mark.slow
 def test_the_pipeline_gives_the_commands_table_and_its_status_when_a_method_fails(store):
     simple_table().to_parquet("t.parquet")
     Path("broken.py").write_text("def build():\n    raise RuntimeError('no ranker')")

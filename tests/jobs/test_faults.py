@@ -43,6 +43,7 @@ def ranking(folder):
     return pd.read_parquet(Path(folder, "ranking.parquet")).drop(columns="redundant_with")
 
 
+@pytest.mark.slow
 def test_twenty_kills_at_random_moments_lose_nothing():
     """Each life is a fork of one process that has done the imports, so the kills fall in the work."""
     context = multiprocessing.get_context("forkserver")
@@ -107,6 +108,7 @@ def stopping(monkeypatch, after=None):
         ("--keep 2 --method amber-retrain --step 4", 3),
     ],
 )
+@pytest.mark.slow
 def test_ctrl_c_and_the_same_command_give_the_unbroken_ranking(options, after, monkeypatch):
     monkeypatch.setitem(vars(ENGINE.autoencoder), "max_inputs", 10)
     monkeypatch.setitem(vars(ENGINE.autoencoder), "hinge_max_inputs", 8)
@@ -201,6 +203,7 @@ def test_a_full_disk_is_named_and_the_same_command_goes_on(name):
     assert summary("run")["test_score"] > 0.9
 
 
+@pytest.mark.slow
 def test_a_cut_off_artifact_is_refused_by_a_step_and_made_again_by_the_run():
     amber(RUN, "--out", "run")
     before = summary("run")["test_scores"]

@@ -38,6 +38,7 @@ def champion(place):
     return mlflow.MlflowClient().get_model_version_by_alias(current.model_name, "champion")
 
 
+@pytest.mark.slow
 def test_publish_skip_publish_keep_and_roll_back(place):
     assert "Published version 1" in reselect(drifting_table(1000), place, "")
     assert "Skipped" in reselect(drifting_table(1000), place, "")
@@ -69,6 +70,7 @@ def test_publish_skip_publish_keep_and_roll_back(place):
     assert " ".join(history) == "Published Skipped, Published Kept Skipped, Rolled Skipped, Rolled"
 
 
+@pytest.mark.slow
 def test_a_version_that_breaks_the_settings_or_loses_a_column_is_replaced():
     table = drifting_table(1000).assign(spare=lambda frame: frame.x0)
     reselect(table, more="--keep 4 --ignore spare --always-keep x7")
@@ -102,6 +104,7 @@ def test_a_version_that_breaks_the_settings_or_loses_a_column_is_replaced():
     assert "spare" in Path(model, "data/model/schema.json").read_text()
 
 
+@pytest.mark.slow
 def test_an_overtaken_run_yields(place, monkeypatch):
     real = concluding.decide_first
 
@@ -123,6 +126,7 @@ def test_an_overtaken_run_yields(place, monkeypatch):
     assert [str(i) for i in np.flatnonzero(won)] == [Store(place).read()[0].reason]
 
 
+@pytest.mark.slow
 def test_two_processes_at_once_leave_a_whole_store():
     runs = []
     for name, signal in (("a", ("x0", "x1")), ("b", ("x4", "x5"))):

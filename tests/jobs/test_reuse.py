@@ -51,6 +51,7 @@ def taken_over(result):
 
 
 @pytest.mark.parametrize("change", ["--keep 3", "--keep 90%", f"--keep 4 {TREE}"])
+@pytest.mark.slow
 def test_another_count_or_model_equals_a_fresh_run_without_ranking_again(change, no_ranking, store):
     words = f"{RUN} --always-keep x4 --always-keep x5 {change}"
     amber(f"{words} --out fresh")
@@ -95,6 +96,7 @@ def test_a_count_cuts_the_ranking_of_an_automatic_run(no_ranking):
     assert summary("five")["selected"] == pd.read_parquet("auto/ranking/ranking.parquet").feature[:5].tolist()
 
 
+@pytest.mark.slow
 def test_an_edited_module_is_never_answered_with_an_old_result():
     def write(model):
         Path("my_final.py").write_text(f"from sklearn import dummy, svm\n\n\ndef build():\n    return {model:<25}\n")

@@ -109,6 +109,7 @@ def test_an_empty_line_is_a_row_of_a_table_of_one_column():
     np.testing.assert_array_equal(pd.read_parquet("out.parquet").x0, [1.5, np.nan, -2])
 
 
+@pytest.mark.slow
 def test_parquet_gets_a_type_only_where_no_row_loses_by_it(run):
     frame = pd.concat([NEW] * 250, ignore_index=True)
     frame.to_csv("plain.csv", index=False)
@@ -272,6 +273,7 @@ def test_out_never_lands_on_a_file_of_a_run_or_a_store(run):
     amber("apply run new.csv --out run/scored.csv")
 
 
+@pytest.mark.slow
 def test_a_rest_client_gets_probabilities_and_errors_that_name_the_column(run, model, model_folder):
     assert model.metadata.get_input_schema().input_names() == summary(run)["selected"]
     example = json.loads((model_folder / "serving_input_example.json").read_text())
@@ -305,6 +307,7 @@ print(model.predict(model.input_example)[0])
 """
 
 
+@pytest.mark.slow
 def test_the_model_runs_with_its_requirements_alone(model_folder):
     waiting, installed = (
         [(Requirement(line), {""}) for line in (model_folder / "requirements.txt").read_text().split()],

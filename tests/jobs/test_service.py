@@ -80,6 +80,7 @@ def test_the_same_columns_with_a_better_model_are_a_new_version(drift):
     assert current().selected == before.selected
 
 
+@pytest.mark.slow
 def test_a_retrained_version_is_a_whole_run_folder_and_the_registrys_champion():
     reselect(customers(0), "--keep 3 --always-keep x5")
     week, selected = customers(1, x1=-1), current().selected
@@ -136,6 +137,7 @@ BAD_WEEKS = {
 
 @pytest.mark.usefixtures("serving")
 @pytest.mark.parametrize("fault", BAD_WEEKS)
+@pytest.mark.slow
 def test_bad_data_is_refused_and_only_the_history_changes(fault):
     spoil, reason = BAD_WEEKS[fault]
     before = files(but="checks")
@@ -145,6 +147,7 @@ def test_bad_data_is_refused_and_only_the_history_changes(fault):
 
 
 @pytest.mark.usefixtures("serving")
+@pytest.mark.slow
 def test_a_refusal_is_not_trained_again_fails_its_run_and_yields_to_force(monkeypatch):
     week = BAD_WEEKS["shuffled labels"][0](customers(1))
     reselect(week, "--keep 2 --experiment refusing", status=3)
@@ -157,6 +160,7 @@ def test_a_refusal_is_not_trained_again_fails_its_run_and_yields_to_force(monkey
     assert "Published version 3" in reselect(customers(2)[:60], "--keep 2 --force")
 
 
+@pytest.mark.slow
 def test_a_first_selection_at_chance_is_refused_and_the_store_stays_usable():
     week = BAD_WEEKS["shuffled labels"][0](customers(1, 600))
     assert "kept the store empty" in reselect(week, status=3)
@@ -165,6 +169,7 @@ def test_a_first_selection_at_chance_is_refused_and_the_store_stays_usable():
 
 
 @pytest.mark.usefixtures("serving")
+@pytest.mark.slow
 def test_honest_changes_are_not_refused():
     renamed = customers(1).rename(columns={"x1": "Balance"})
     assert "version 2: the columns 'x1' of the one in service are gone" in reselect(renamed)
@@ -174,12 +179,14 @@ def test_honest_changes_are_not_refused():
     assert "Came: 'usage'" in reselect(stronger, "")
 
 
+@pytest.mark.slow
 def test_a_rarely_set_column_that_a_week_lacks_by_chance_stays():
     reselect(customers(0, 600).assign(rare=lambda frame: frame.index < 4), "--always-keep rare")
     reselect(customers(1, 600).assign(rare=False), "")
     assert "rare" in current().columns
 
 
+@pytest.mark.slow
 def test_a_smaller_set_needs_a_cause_and_enough_rows():
     reselect(customers(0, 200), "--keep 4")
     assert "as good" not in reselect(customers(1, 200), "")
@@ -189,6 +196,7 @@ def test_a_smaller_set_needs_a_cause_and_enough_rows():
 
 
 @pytest.mark.usefixtures("serving")
+@pytest.mark.slow
 def test_a_rolled_back_selection_returns_only_with_force():
     other = {"x0": 0, "x1": 0, "x4": 1, "x5": 1}
     reselect(customers(1, **other))
@@ -201,6 +209,7 @@ def test_a_rolled_back_selection_returns_only_with_force():
 
 
 @pytest.mark.usefixtures("serving")
+@pytest.mark.slow
 def test_a_rolled_back_model_stays_out_until_the_data_moves_on():
     reselect(customers(1, x1=-1))
     amber("rollback --store store")
@@ -219,6 +228,7 @@ def test_a_dry_run_decides_and_writes_nothing():
 
 
 @pytest.mark.usefixtures("serving")
+@pytest.mark.slow
 def test_the_report_says_why_columns_came_and_went_and_which_drifted():
     reselect(
         customers(1, x1=0, x4=1).rename(columns={"x5": "<b>"}).assign(x0=lambda frame: frame.x0 + 3),
@@ -240,6 +250,7 @@ def test_the_report_says_why_columns_came_and_went_and_which_drifted():
     assert "--always-keep" in rows["&lt;b&gt;"][1]
 
 
+@pytest.mark.slow
 def test_a_quantity_that_changes_its_units_gets_a_new_model_and_a_leak_is_refused():
     def week(seed, unit):
         frame = noise_table(1000, 5, seed)

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.linear_model import LogisticRegression
 
 from amber_lib.jobs.reselection.store import Store
@@ -41,6 +42,7 @@ def spoiled(frame, fault, rng):
     }[fault]
 
 
+@pytest.mark.slow
 def test_the_served_model_keeps_up_and_quiet_weeks_leave_the_columns():
     rng, served, behind = np.random.default_rng(0), [], []
     for effects, fault in weeks():

@@ -21,6 +21,7 @@ def compiled(words=""):
 @pytest.mark.parametrize(
     "words", ["", "--cpu-only --retries 0", "--node-selector pool=a100 --toleration gpu=yes --gcp-secret key"]
 )
+@pytest.mark.slow
 def test_every_release_takes_the_pipelines_and_the_components(words):
     files = compiled(words)
     pipelines = {"selection", "reselection", "comparison"}
@@ -31,6 +32,7 @@ def test_every_release_takes_the_pipelines_and_the_components(words):
             assert parse_pipeline(release, *documents).root.dag.tasks
 
 
+@pytest.mark.slow
 def test_only_the_newest_release_takes_a_retry_policy():
     documents = compiled("--retry-policy Always")["selection"]
     assert "POLICY_ALWAYS" in str(parse_pipeline(INSTALLED, *documents))
@@ -39,6 +41,7 @@ def test_only_the_newest_release_takes_a_retry_policy():
             parse_pipeline(release, *documents)
 
 
+@pytest.mark.slow
 def test_the_containers_and_the_kubernetes_part_are_parsed_strictly_too():
     pipeline, platform = compiled()["selection"]
     container = pipeline["deploymentSpec"]["executors"]["exec-ingest"]["container"]

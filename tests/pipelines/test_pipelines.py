@@ -41,6 +41,7 @@ def compiled(words="", name="selection"):
 
 
 @pytest.mark.parametrize("name", ["selection", "reselection"])
+@pytest.mark.slow
 def test_training_steps_ask_for_a_gpu_and_steps_are_retried_and_never_cached(name, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", "hunter2")
     steps = compiled("--node-selector pool=a100 --toleration gpu=yes --gcp-secret key --memory 3Gi", name)
@@ -72,10 +73,12 @@ def test_training_steps_ask_for_a_gpu_and_steps_are_retried_and_never_cached(nam
     )
 
 
+@pytest.mark.slow
 def test_one_flag_suits_a_cpu_cluster():
     assert not re.search("accelerator|tolerations|REQUIRE_GPU", json.dumps(compiled("--cpu-only")))
 
 
+@pytest.mark.slow
 def test_the_outcomes_of_ingest_and_publish_go_to_tasks_that_are_never_retried():
     steps = compiled("--retry-policy Always", "reselection")
     checks = [task for name, (_, _, task) in steps.items() if name.startswith("fail-if-refused")]
@@ -85,6 +88,7 @@ def test_the_outcomes_of_ingest_and_publish_go_to_tasks_that_are_never_retried()
     assert after_ingest == {"componentInputArtifact": "pipelinechannel--ingest-outcome"}
 
 
+@pytest.mark.slow
 def test_components_work_in_somebody_elses_pipeline():
     compiled()
     load = {path.stem: load_component_from_file(str(path)) for path in Path("out/components").iterdir()}
@@ -103,6 +107,7 @@ def test_components_work_in_somebody_elses_pipeline():
     }
 
 
+@pytest.mark.slow
 def test_the_components_alone_give_the_commands_result_and_survive_an_outage(finished, store, monkeypatch):
     folder, data, _ = finished
     names = ("dataset", "ranker", "ranking", "model", "report", "page")
@@ -158,6 +163,7 @@ def test_local_run_on_a_bucket_and_a_server_equals_amber_run(bucket, tracking_se
     assert {"report.html", "MLmodel"} <= {Path(blob.name).name for blob in bucket.list_blobs(prefix="mlflow/")}
 
 
+@pytest.mark.slow
 def test_a_pod_that_dies_fails_the_run(store, monkeypatch):
     simple_table().to_csv("t.csv", index=False)
     monkeypatch.setenv("KERAS_BACKEND", "none-such")
@@ -278,6 +284,7 @@ def test_refusals_send_nothing(kubeflow, words, message):
     assert not kubeflow.tokens
 
 
+@pytest.mark.slow
 def test_an_unreachable_cluster():
     assert (
         "Cannot reach Kubeflow"

@@ -36,6 +36,7 @@ def test_the_run_has_settings_curves_and_artifacts(finished, store):
     )
 
 
+@pytest.mark.slow
 def test_the_model_loads_with_its_own_code_and_takes_raw_columns(finished):
     result, new = summary(finished[0]), churn_table(300, seed=1)
     new[result["selected"][::-1]].to_parquet("new.parquet")
@@ -105,6 +106,7 @@ def test_a_failed_step_fails_the_run(monkeypatch, store):
     assert mlflow.MlflowClient(store).get_run(run_id).info.status == "FAILED"
 
 
+@pytest.mark.slow
 def test_ui_serves_the_store(finished):
     port, run_id = free_port(), summary(finished[0])["mlflow_run_id"]
     with serving([sys.executable, "-m", "amber_lib", "ui", "--port", str(port)], Path(), port) as address:

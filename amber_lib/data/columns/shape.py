@@ -11,7 +11,7 @@ from amber_lib.settings.values import is_keras_model
 
 
 def needs_one_input_per_column(settings: Selecting) -> bool:
-    """Whether an input shape or an existing Keras model fixes the inputs, so that none can be added for levels or flags."""
+    """Whether an input shape or a Keras model fixes the inputs, so that none can be added for levels or flags."""
     final_model = getattr(settings, "final_model", None)
     return bool(settings.input_shape) or settings.ranker_is_keras_model or is_keras_model(final_model)
 
