@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 from amber_lib.artifacts.checkpoint import Checkpoint
@@ -79,8 +79,7 @@ class Executor:
             manifest = Manifest(step=step.name, run=run, key=key, part=share.part)
             if earlier:
                 manifest.adapted = earlier.require().adapted or earlier.require().key != key
-            out.start(manifest)
-            self._compute(step, inputs, out, share, checkpoint, earlier)
+            self._compute(step, inputs, out, manifest, share, checkpoint, earlier)
             if after_writing:
                 after_writing()
 
@@ -140,6 +139,7 @@ class Executor:
         step: Step,
         inputs: Sequence[StepDirectory],
         out: StepDirectory,
+        manifest: Manifest,
         share: Share,
         checkpoint: Checkpoint | None,
         earlier: StepDirectory | None,
@@ -152,16 +152,15 @@ class Executor:
         progress, settings = self._progress_factory(label), self._settings(inputs)
         context = StepContext(inputs, settings, self.trust, progress, share, self._request, checkpoint, self._cache)
         if earlier:
+            out.start(manifest)
             step.take_over(context, out, earlier)
             out.finish(earlier.require().device)
-        elif step.trains:
+        else:
             _check_objects(step, settings)
-            with _on_device(settings.device) as device:
+            with _on_device(settings.device) if step.trains else nullcontext() as device:
+                out.start(manifest)  # only now, so that loading TensorFlow does not count as the step's time
                 step.run(context, out)
             out.finish(device)
-        else:
-            step.run(context, out)
-            out.finish()
         progress(1)
 
     def _settings(self, inputs: Sequence[StepDirectory]) -> Settings:
