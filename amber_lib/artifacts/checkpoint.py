@@ -42,7 +42,7 @@ class Checkpoint:
         if not self.is_due():
             return
         start, content = time.monotonic(), io.BytesIO()
-        flat = {f"{owner}:{field}": array for owner, state in self._states.items() for field, array in state.items()}
+        flat = {f"{label}:{field}": array for label, state in self._states.items() for field, array in state.items()}
         np.savez(content, allow_pickle=False, key=self._key, **flat)
         self._storage.write(self._marker, b"")
         self._storage.write(self._address, content.getvalue())
