@@ -11,8 +11,9 @@ from typing import Any
 from amber_lib.artifacts.comparison import ComparisonDirectory
 from amber_lib.artifacts.mirror import open_mirror
 from amber_lib.artifacts.run_folder import RunFolder
+from amber_lib.data.columns.roles import screening_note
 from amber_lib.data.readers.frames import is_table, write_parquet
-from amber_lib.errors import AmberError, did_you_mean, quote_names
+from amber_lib.errors import AmberError, did_you_mean
 from amber_lib.jobs import compare as compare_job
 from amber_lib.jobs import run as run_job
 from amber_lib.jobs.reselection.store import folder_in_service
@@ -67,9 +68,8 @@ def run(
         location = run_job.run(request, tracking, values.get("out"), overwrite=overwrite, from_run=earlier)
     with open_mirror(location) as mirror:
         result = RunResult(RunFolder(mirror.path), str(location), trust)
-    found = [f"{name} ({why})" for name, why in result.summary["excluded"].items() if _was_screened_out(why)]
-    if found:
-        warnings.warn(f"Left out {quote_names(found)}. Use always_keep to keep one.", UserWarning, stacklevel=2)
+    if left_out := screening_note(result.summary["excluded"]):
+        warnings.warn(left_out, UserWarning, stacklevel=2)
     for note in result.summary["notes"]:
         warnings.warn(note, UserWarning, stacklevel=2)
     return result
@@ -157,8 +157,3 @@ def _plain(name: str, value: Any) -> Any:
     if name in ("ignore", "always_keep") and not isinstance(value, str):
         return [str(label) for label in (value if isinstance(value, Iterable) else [value])]
     return value
-
-
-def _was_screened_out(why: str) -> bool:
-    """Whether AMBER left a column out by itself, and not because it is ignored or has a role."""
-    return why != "ignored" and not why.startswith("the ")

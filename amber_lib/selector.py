@@ -17,13 +17,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from amber_lib.data.columns import cells
 from amber_lib.data.columns.column import Column
-from amber_lib.data.columns.roles import TRAIN, RowRoles, checked_weights, excluded_columns, read_times
+from amber_lib.data.columns.roles import TRAIN, RowRoles, checked_weights, excluded_columns, read_times, screening_note
 from amber_lib.data.columns.table import ColumnNames, Table, check_unique, parse_table
 from amber_lib.data.dataset import Dataset, DatasetMetadata
 from amber_lib.data.prepare import prepare
 from amber_lib.data.readers import frames
 from amber_lib.data.readers.limits import check_size
-from amber_lib.errors import AmberError, quote_names
+from amber_lib.errors import AmberError
 from amber_lib.models.trust import Trust
 from amber_lib.selection.result import Selection
 from amber_lib.settings import Selecting
@@ -198,8 +198,8 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         self._set_selection(selection)
 
         notes = metadata.notes + selection.notes
-        if screened_out := [f"{name} ({why})" for name, why in self.excluded_.items() if name not in excluded]:
-            notes.insert(0, f"Left out {quote_names(screened_out)}. Use always_keep to keep one.")
+        if left_out := screening_note(self.excluded_):
+            notes.insert(0, left_out)
         for note in notes:
             warnings.warn(note, UserWarning, stacklevel=2)
         return self

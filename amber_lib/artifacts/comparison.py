@@ -57,7 +57,6 @@ class TrialDirectory(StepDirectory):
     def write_trial(self, trial: Trial) -> None:
         """Write the record that every trial has."""
         write_json(self.new_file(TRIAL), trial.model_dump(exclude_none=True))
-        self.trial = trial
 
 
 class Comparison(BaseModel):

@@ -3,6 +3,7 @@
 import secrets
 import shutil
 import time
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -124,7 +125,10 @@ class StepDirectory:
         (self.path / UNFINISHED).unlink()
 
     def _discard(self) -> None:
-        """Delete a finished step's files. Any that the user added stay."""
+        """Delete a finished step's files, and forget the records read from them. Files that the user added stay."""
+        for name in list(vars(self)):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(self, name)
         if manifest := self.manifest:
             (self.path / UNFINISHED).touch()
             for name in (MANIFEST, *manifest.files):

@@ -65,7 +65,6 @@ class RankingDirectory(StepDirectory):
         """Write a ranking without the details that another count would need."""
         table.to_parquet(self.new_file(TABLE), index=False)
         write_json(self.new_file(CHOICE), choice.model_dump())
-        self.choice = choice
 
     def write_repeat(self, repeat: int, ranking: Ranking) -> None:
         """Write one repeat's ranking, for another pod to merge."""

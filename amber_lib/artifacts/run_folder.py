@@ -18,14 +18,16 @@ Directory = TypeVar("Directory", bound=StepDirectory)
 
 
 class RunFolder:
-    """Knows the paths below `path`. Each property gives a new reader, so none holds on to an old result."""
+    """Knows the paths below `path`. It keeps its directories, so that their records are parsed only once."""
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
+        self._directories: dict[type, Any] = {}
 
     def directory(self, kind: type[Directory]) -> Directory:
         """The folder's directory of this kind, which need not exist yet."""
-        return kind(self.path / kind.NAME)
+        directory: Directory = self._directories.setdefault(kind, kind(self.path / kind.NAME))
+        return directory
 
     @property
     def dataset(self) -> DatasetDirectory:

@@ -13,7 +13,7 @@ from amber_lib.cli.process import reduce_gc_overhead
 from amber_lib.cli.sections import SectionedCommand
 from amber_lib.errors import AmberError
 from amber_lib.settings import Settings, Tracking, Validated
-from amber_lib.settings.values import read_config
+from amber_lib.settings.values import is_label_file, read_config
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 LOCATIONS = (
@@ -129,7 +129,7 @@ def _check_locations(values: Mapping[str, Any]) -> None:
     """Refuse an unknown scheme before any work, and before a pipeline is sent to a cluster."""
     texts = {name: value for name, value in values.items() if isinstance(value, str)}
     for name, text in texts.items():
-        if name in LOCATIONS or (name == "target" and text.endswith(".npy")):
+        if name in LOCATIONS or (name == "target" and is_label_file(text)):
             storage.is_remote(text)
         elif name == "feature_groups":
             storage.local_path(text, flag(name))

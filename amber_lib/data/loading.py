@@ -19,6 +19,7 @@ from amber_lib.data.splits.stable import stable_split
 from amber_lib.errors import AmberError
 from amber_lib.progress import Progress, no_progress
 from amber_lib.settings import Reading, Settings
+from amber_lib.settings.values import is_label_file
 
 SPLIT_KEY_NOTE = "The columns that split the rows changed, so the selection in service may have seen held-out rows."
 
@@ -77,11 +78,6 @@ def load_dataset(data: str, settings: Settings, progress: Progress = no_progress
     del metadata.excluded[column_of_role["target"]]
     served_cells = _raw_cells(served, test.index) if served.shape[1] else None
     return LoadedDataset(dataset, test, settings, names, table.on_disk, served_cells)
-
-
-def is_label_file(target: str) -> bool:
-    """Whether the `target` setting names a file of labels, and not a column."""
-    return target.endswith(".npy")
 
 
 def _with_labels(frame: Frame, path: str) -> Frame:

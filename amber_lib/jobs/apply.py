@@ -68,9 +68,7 @@ def _check_output(out: str, run: str, data: str, overwrite: bool) -> None:
     else:
         path = Path(out).resolve()
         address = str(path)
-        is_data = exists and any(
-            not is_remote(file.address) and path.samefile(file.address) for file in find_files(data)
-        )
+        is_data = exists and any(not file.is_remote and path.samefile(file.address) for file in find_files(data))
         is_in_a_step = find_manifest(path.parent) is not None
     reserved = [*(kind.NAME for kind in run_directories()), TrialDirectory.NAME, COMPARISON, VERSIONS, CHECKS]
     if is_in_a_step or any(f"{address}/".startswith(f"{run}/{name}/") for name in reserved):

@@ -56,11 +56,6 @@ class Estimator:
         return np.log(np.maximum(classifier.predict(x)[:, None] == classifier.classes_, MIN_PROBABILITY))
 
 
-def is_estimator(model: object) -> bool:
-    """Whether this is an object with scikit-learn's interface, and not a class of such objects."""
-    return hasattr(model, "get_params") and not isinstance(model, type)
-
-
 def check_estimator(estimator: Any, name: str, task: Task) -> None:
     """Refuse a classifier for regression, and the reverse. `name` is how the message begins."""
     if task.name == "classification":

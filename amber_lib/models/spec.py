@@ -16,7 +16,7 @@ from amber_lib.data.dataset import Dataset, DatasetMetadata, model_copy_name
 from amber_lib.errors import AmberError
 from amber_lib.models import stored
 from amber_lib.models.backend import keras
-from amber_lib.models.estimator import Estimator, check_estimator, is_estimator
+from amber_lib.models.estimator import Estimator, check_estimator
 from amber_lib.models.keras.adapter import adapt, input_shape
 from amber_lib.models.keras.architectures import ARCHITECTURES, Layout
 from amber_lib.models.keras.building import is_trained, seeded, untrained_copy
@@ -24,7 +24,7 @@ from amber_lib.models.keras.network import Network
 from amber_lib.models.keras.placement import Placement
 from amber_lib.models.trust import Trust
 from amber_lib.models.user_code import working_folder_on_path
-from amber_lib.settings.values import is_model_file
+from amber_lib.settings.values import is_estimator, is_model_file
 
 Role = Literal["ranker", "final model"]
 

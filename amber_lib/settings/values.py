@@ -83,6 +83,11 @@ def as_methods(value: Any) -> Any:
     return list(dict.fromkeys(map(as_method, value.split(",") if isinstance(value, str) else value)))
 
 
+def is_label_file(target: str) -> bool:
+    """Whether the `target` setting names a file of labels, and not a column."""
+    return target.endswith(".npy")
+
+
 def is_model_file(source: object) -> bool:
     """Whether a model setting names a saved Keras model."""
     return isinstance(source, str | Path) and str(source).endswith(".keras")
@@ -93,9 +98,14 @@ def is_keras_model(source: object) -> bool:
     return is_model_file(source) or hasattr(source, "layers")
 
 
+def is_estimator(model: object) -> bool:
+    """Whether this is an object with scikit-learn's interface, and not a class of such objects."""
+    return hasattr(model, "get_params") and not isinstance(model, type)
+
+
 def is_object(source: object) -> bool:
     """Whether a model setting is a Python object: a function, a Keras model or an estimator."""
-    return callable(source) or hasattr(source, "get_params")
+    return callable(source) or is_estimator(source)
 
 
 def is_object_description(source: object) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from amber_lib.models.user_code import source_fingerprint
+from amber_lib.settings.values import is_estimator, is_object
 from amber_lib.steps.step import digest
 
 PLAIN = (type(None), bool, int, float, str)
@@ -24,16 +25,12 @@ def describe_object(model: Any) -> str:
 
 def modules_of(model: Any) -> Iterator[str]:
     """The modules whose code a saved copy of the object may need: those of it and of an estimator's parameters."""
-    parameters = model.get_params(deep=True).values() if _is_estimator(model) else ()
+    parameters = model.get_params(deep=True).values() if is_estimator(model) else ()
     for part in (model, *parameters):
-        if callable(part) or _is_estimator(part):
+        if is_object(part):
             module = (getattr(part, "__module__", None) or "builtins").partition(".")[0]
             if module not in ("builtins", "keras"):
                 yield module
-
-
-def _is_estimator(value: Any) -> bool:
-    return hasattr(value, "get_params") and not isinstance(value, type)
 
 
 def _estimator_content(value: Any) -> Any:
@@ -46,7 +43,7 @@ def _estimator_content(value: Any) -> Any:
         return {repr(key): _estimator_content(item) for key, item in value.items()}
     kind = type(value)
     is_in_a_file = kind.__module__ != "__main__" and hasattr(sys.modules.get(kind.__module__), "__file__")
-    if _is_estimator(value) and is_in_a_file and "<locals>" not in kind.__qualname__:
+    if is_estimator(value) and is_in_a_file and "<locals>" not in kind.__qualname__:
         source = source_fingerprint(kind.__module__)
         return [kind.__module__, kind.__qualname__, source, _estimator_content(value.get_params(deep=False))]
     raise TypeError(f"{kind.__name__} is not plain data")

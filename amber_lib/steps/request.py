@@ -9,7 +9,7 @@ from amber_lib.data.readers.sources import fingerprint
 from amber_lib.models.trust import Trust
 from amber_lib.models.user_code import source_fingerprint
 from amber_lib.settings import Settings
-from amber_lib.settings.values import MODEL_SETTINGS, is_keras_model, is_model_file, is_object
+from amber_lib.settings.values import MODEL_SETTINGS, is_keras_model, is_label_file, is_model_file, is_object
 from amber_lib.steps import steps_of
 from amber_lib.steps.objects import describe_object
 from amber_lib.steps.step import digest
@@ -46,7 +46,7 @@ class Request:
         models = {name: getattr(settings, name) for name in MODEL_SETTINGS}
         objects = {name: model for name, model in models.items() if is_object(model)}
         files = [model for model in models.values() if is_model_file(model)]
-        if settings.target.endswith(".npy"):
+        if is_label_file(settings.target):
             files.append(settings.target)
         return cls(
             settings=settings.model_copy(update={name: describe_object(model) for name, model in objects.items()}),

@@ -13,6 +13,7 @@ from amber_lib.errors import AmberError, UnusableData, quote_names
 from amber_lib.settings import Selecting, Settings, Spelling
 
 TRAIN, VALIDATION, TEST = range(3)
+IGNORED = "ignored"  # why a column of --ignore is left out
 SPLIT_OF_WORD = {
     **dict.fromkeys(("train", "training"), TRAIN),
     **dict.fromkeys(("validation", "valid", "val", "dev"), VALIDATION),
@@ -83,13 +84,19 @@ def role_columns(names: list[str], settings: Settings) -> dict[str, str]:
 def excluded_columns(names: list[str], settings: Selecting, column_of_role: dict[str, str]) -> dict[str, str]:
     """The columns that are not features because they are ignored or have a role, each with the reason."""
     known = ColumnNames(names)
-    excluded = {known.find(name, "to ignore"): "ignored" for name in settings.ignore}
+    excluded = {known.find(name, "to ignore"): IGNORED for name in settings.ignore}
     excluded |= {name: f"the {role}" for role, name in column_of_role.items()}
     for name in settings.always_keep:
         for column in map(known.get, settings.feature_groups.get(name, [name])):
             if column in excluded:
                 raise AmberError(f"{column!r} cannot be always kept, because it is {excluded[column]}.")
     return excluded
+
+
+def screening_note(excluded: dict[str, str]) -> str | None:
+    """A sentence for a Python caller on the columns that screening left out: all but those of `excluded_columns`."""
+    found = [f"{name} ({why})" for name, why in excluded.items() if why != IGNORED and not why.startswith("the ")]
+    return f"Left out {quote_names(found)}. Use always_keep to keep one." if found else None
 
 
 def row_roles(frame: Frame, column_of_role: dict[str, str], settings: Settings) -> RowRoles:

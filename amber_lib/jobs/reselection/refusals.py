@@ -1,5 +1,6 @@
 """Why new data is too bad to publish from. Each function returns the reason, or None."""
 
+from amber_lib.data.columns.roles import IGNORED
 from amber_lib.data.columns.screening import TARGET_COPY
 from amber_lib.errors import quote_names
 from amber_lib.jobs.reselection import leaks
@@ -72,7 +73,7 @@ def _against_record(review: Review, name: str, best: Candidate) -> str:
 
 
 def _is_ruled_out(review: Review, column: str) -> bool:
-    return review.new.metadata.excluded.get(column) == "ignored"
+    return review.new.metadata.excluded.get(column) == IGNORED
 
 
 def _leak(review: Review) -> str | None:

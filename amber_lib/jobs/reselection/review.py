@@ -39,6 +39,7 @@ class Review:
         self.went = [column for column in self.columns if column not in new.columns]
         feature_of = new.encoding.feature_of_column()
         self.features = list(dict.fromkeys(feature_of[column] for column in self.columns if column in feature_of))
+        self._features_are_whole = set(new.encoding.subset(self.features).kinds) == set(self.columns)
         self.same_task = new.target.task_name == self.served.target.task_name
 
     def renamed(self, columns: list[str]) -> list[str]:
@@ -70,7 +71,7 @@ class Review:
             return f"the one in service has {left_out[0]!r}, which is now {new.metadata.excluded[left_out[0]]}"
         if lacking := [name for name in new.metadata.always_keep if name not in self.features]:
             return f"the one in service lacks {quote_names(lacking)} of --always-keep"
-        if set(new.encoding.subset(self.features).kinds) != set(self.columns):
+        if not self._features_are_whole:
             return "the one in service has only a part of one of the --feature-groups"
         if new.settings.keep != "auto" and len(self.features) != len(new.selected):
             return f"the one in service has {len(self.features)} features, and --keep asks for {len(new.selected)}"
@@ -101,7 +102,7 @@ class Review:
             candidates[IN_SERVICE] = self.new.score_stored(self.served.folder.model)
         if not self.came and not self.went:
             candidates[RETRAINED] = new
-        elif self.features and set(self.new.encoding.subset(self.features).kinds) == set(self.columns):
+        elif self._features_are_whole:
             candidates[RETRAINED] = self.new.retrain(self.features)
         return candidates | {NEW: new}
 
@@ -129,7 +130,8 @@ class Review:
     @cached_property
     def drift(self) -> dict[str, Drift]:
         """Of the served and the newly selected columns, since the baseline."""
-        before = self._baseline_dataset.read()
+        dataset = self._baseline_dataset
+        before = self.served.data if dataset is self.served.dataset else dataset.read()
         earlier_names = ColumnNames(before.metadata.encoding.kinds)
         columns = [column for column in (*self.columns, *self.came) if column in self.new.encoding.kinds]
         return find_drift(before, self.new.data, {column: earlier_names.get(column) for column in columns})
