@@ -55,6 +55,12 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         Columns that are never, or always, selected. The latter count towards `n_features_to_select`.
     feature_groups : dict of str to list of names or positions, default=None
         Columns that stay or leave together. A group counts as one feature.
+    categorical : list of names or positions, default=None
+        Columns to read as categories, whatever they hold.
+    missing : list of numbers or str, default=None
+        Values that mean missing in every column and in y. A code such as -999 is usually found without it.
+    independent_rows : bool, default=False
+        Do not take an identifier that repeats, with one label for each of its values, for the `groups`.
     time_column : name or position, default=None
         A column of dates or numbers. The latest rows by it are the validation rows, and it is never selected.
     step, score_rows : int, default=None
@@ -124,6 +130,9 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         ignore: Sequence[Key] | None = None,
         always_keep: Sequence[Key] | None = None,
         feature_groups: Mapping[str, Sequence[Key]] | None = None,
+        categorical: Sequence[Key] | None = None,
+        missing: Sequence[float | str] | None = None,
+        independent_rows: bool = False,
         time_column: Key | None = None,
         step: int | None = None,
         score_rows: int | None = None,
@@ -146,6 +155,9 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         self.ignore = ignore
         self.always_keep = always_keep
         self.feature_groups = feature_groups
+        self.categorical = categorical
+        self.missing = missing
+        self.independent_rows = independent_rows
         self.time_column = time_column
         self.step = step
         self.score_rows = score_rows
@@ -250,8 +262,9 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         return selected
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A selector that an earlier release pickled lacks the parameter.
-        super().__setstate__({"time_column": None} | state)
+        # A selector that an earlier release pickled lacks the later parameters.
+        later = {"time_column": None, "categorical": None, "missing": None, "independent_rows": False}
+        super().__setstate__(later | state)
 
     def _output_config(self) -> dict[str, str]:
         """What `set_output` was told. scikit-learn has no public way to ask."""
@@ -289,6 +302,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         if self.input_shape is None:
             values["input_shape"] = tensor_shape
         values["ignore"], values["always_keep"] = _names_at(self.ignore, names), _names_at(self.always_keep, names)
+        values["categorical"] = _names_at(self.categorical, names)
         groups = self.feature_groups or {}
         if isinstance(groups, Mapping):
             groups = {group: _names_at(keys, names) for group, keys in groups.items()}

@@ -8,8 +8,16 @@ SECTIONS = {
         *("target", "keep", "methods", "ignore", "always_keep"),
         *("store", "cron", "work", "out", "overwrite", "from_run", "force", "dry_run", "config"),
     ),
-    "The target and the split": ("task", "split_column", "group_column", "time_column", "weight_column", "seed"),
-    "Reading the file": ("no_header", "sheet", "encoding", "decimal", "date_order", "snr"),
+    "The target and the split": (
+        "task",
+        "split_column",
+        "group_column",
+        "time_column",
+        "weight_column",
+        "independent_rows",
+        "seed",
+    ),
+    "Reading the file": ("no_header", "sheet", "encoding", "decimal", "date_order", "missing", "categorical", "snr"),
     "The ranking and the count": (
         *("method", "repeats", "tolerance", "feature_groups", "stop_after", "step", "score_rows", "autoencoder"),
     ),

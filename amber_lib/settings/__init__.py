@@ -31,6 +31,7 @@ from amber_lib.settings.values import (
     as_methods,
     as_model,
     as_numbers,
+    as_texts,
     is_keras_model,
     module_of,
 )
@@ -76,6 +77,9 @@ class Spelling(Validated):
     date_order: Literal["dmy", "mdy"] | None = option(
         None, "dmy|mdy", "Day or month first, where the table leaves it open (01/02/2024)."
     )
+    missing: Annotated[list[str], BeforeValidator(as_texts)] = option(
+        [], "VALUE", "A value that means missing in every column, such as -999. Repeatable."
+    )
 
 
 class Reading(Spelling):
@@ -115,6 +119,8 @@ class Selecting(Spelling):
     )
     ignore: Names = option([], "COL", "Leave this column out. Repeatable.")
     always_keep: Names = option([], "COL", "Keep this column or group; it counts towards --keep. Repeatable.")
+    categorical: Names = option([], "COL", "Read this column as a category, whatever it holds. Repeatable.")
+    independent_rows: bool = option(False, "", "Do not take a repeated identifier for the group column.")
     feature_groups: Annotated[dict[str, Names], BeforeValidator(as_groups)] = option(
         {}, "FILE", "YAML that maps a group's name to columns which stay or leave together."
     )

@@ -2,7 +2,7 @@
 
 import numbers
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -145,3 +145,11 @@ def as_list(value: Any) -> Any:
 def as_groups(value: Any) -> Any:
     """The feature groups themselves, or those of a YAML file."""
     return read_yaml(value) if isinstance(value, str | Path) else value
+
+
+def as_texts(value: Any) -> Any:
+    """None, one value or several, as a list of texts. The number -999 becomes "-999"."""
+    if value is None:
+        return []
+    values = [value] if isinstance(value, str) or not isinstance(value, Iterable) else value
+    return [str(item) if isinstance(item, numbers.Number) else item for item in values]

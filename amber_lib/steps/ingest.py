@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 SETTINGS = (
     *Reading.model_fields,
-    *("target", "task", "ignore", "always_keep", "feature_groups", "input_shape", "group_axis"),
-    *("split_column", "group_column", "time_column", "weight_column", "seed", "plan"),
+    *("target", "task", "ignore", "always_keep", "categorical", "feature_groups", "input_shape", "group_axis"),
+    *("split_column", "group_column", "time_column", "weight_column", "independent_rows", "seed", "plan"),
 )
 
 

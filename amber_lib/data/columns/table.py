@@ -33,11 +33,14 @@ class Table:
             seconds since 1970, and categories as positions in their `levels`. NaN and infinities are missing values.
             A matrix of plain numbers may be the caller's own, and must not be changed.
         spelling: The decimal mark and the date order that were given, or that the cells showed.
+        missing_codes: Numbers that mean missing, of shape (most codes in a column, columns) and padded with NaN.
+            `take` gives NaN in their place.
     """
 
     columns: list[Column]
     values: Any
     spelling: Spelling = ANY_SPELLING
+    missing_codes: np.ndarray | None = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -55,10 +58,15 @@ class Table:
     def take(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """A dense copy of shape (len(rows), len(columns)), in the narrowest float type that holds the values."""
         if self.on_disk:
-            return np.asarray(self.values.take(rows, columns))
-        is_sparse = sparse.issparse(self.values)
-        part = self.values[rows][:, columns].toarray() if is_sparse else take(self.values, rows, columns)
-        return part.astype(np.result_type(part.dtype, np.float32), copy=False)
+            part = np.asarray(self.values.take(rows, columns))
+        else:
+            is_sparse = sparse.issparse(self.values)
+            part = self.values[rows][:, columns].toarray() if is_sparse else take(self.values, rows, columns)
+            part = part.astype(np.result_type(part.dtype, np.float32), copy=False)
+        if self.missing_codes is not None:
+            for codes in self.missing_codes[:, columns].astype(part.dtype):
+                part[part == codes] = np.nan
+        return part
 
     def column(self, j: int) -> np.ndarray:
         """A copy of column `j`, as float64 of shape (rows,)."""
@@ -198,7 +206,8 @@ def _settled_spelling(given: Spelling, marks: list[set[str]], orders: list[set[s
     """The decimal mark and the date order: each as given, else as the columns agree, else as usual."""
     decimal = given.decimal or _agreed(marks) or usual.decimal
     date_order = given.date_order or _agreed(orders) or usual.date_order
-    return Spelling.parse({"decimal": decimal, "date_order": date_order})
+    missing = list(dict.fromkeys(given.missing + usual.missing))
+    return Spelling.parse({"decimal": decimal, "date_order": date_order, "missing": missing})
 
 
 def _agreed(readings: list[set[str]]) -> str | None:
