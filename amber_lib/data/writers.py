@@ -25,7 +25,7 @@ FORMULA = r"(?s)^\s*[=@]|^\s*[+-](?![\d.,]+([eE][+-]?\d+)?\s*$|[\s+-]*$)"
 # and so would a time zone. The century of a two-digit year would be a guess.
 INTEGER = r"[+-]?(0|[1-9]\d{0,14})"
 WHOLE_PART = r"(0|[1-9]\d{0,14}|[1-9]\d{0,2}(" + "[ \u00a0\u202f'\u2019]" + r"\d{3}){1,4})"
-DECIMAL = rf"[+-]?({WHOLE_PART}?([.,]\d+)+|{WHOLE_PART})([eE][+-]?\d+)?"
+DECIMAL = rf"[+-]?({WHOLE_PART}?(\.\d{{3}}|,\d{{2,3}})*[.,]\d+|{WHOLE_PART})([eE][+-]?\d+)?"  # not the time 18.00.00
 DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|(\d\d?[-/.]\d\d?[-/.]|\d\d?\S{0,2}[- ][a-z]+\.?[- ]|[a-z]+\.? \d\d?[a-z]*,? )\d{4}"
 TIMESTAMP = rf"(?i)({DAY})(,?[ t]\d\d?:\d\d(:\d\d(\.\d{{1,3}})?)?( ?[ap]m)?)?"
 # For each kind of column, the Parquet types to try in turn, each with the spellings that it holds.

@@ -7,6 +7,7 @@ import pandas as pd
 
 from amber_lib.artifacts.models import ModelDirectory
 from amber_lib.artifacts.run_folder import RunFolder
+from amber_lib.data.columns.cells import without_typed_categories
 from amber_lib.data.columns.table import ColumnNames
 from amber_lib.data.new_data.reader import NewData, Schema
 from amber_lib.data.readers import files
@@ -46,7 +47,7 @@ class Scorer:
         """Every row of a table's files, in batches. By default it has a header if the run's table had."""
         if "no_header" not in reading.model_fields_set:
             reading = reading.model_copy(update={"no_header": self._had_no_header})
-        batches = files.read_batches(data, reading, every_row=True)
+        batches = map(without_typed_categories, files.read_batches(data, reading, every_row=True))
         if reading.no_header and not find_files(data)[0].is_parquet:
             return map(self._with_the_runs_names, batches)
         return batches

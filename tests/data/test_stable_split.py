@@ -6,8 +6,9 @@ import pytest
 
 from amber_lib.data.columns.roles import TEST
 from amber_lib.data.columns.table import ANY_SPELLING, parse_table
+from amber_lib.data.readers.files import read_table
 from amber_lib.data.splits.stable import stable_split
-from amber_lib.settings import SplitKey
+from amber_lib.settings import Reading, SplitKey
 from tests.support import churn_table, noise_table
 
 
@@ -41,3 +42,22 @@ def test_the_hash_never_changes():
     """Stores depend on it: with another hash, a selection in service would have seen the held-out rows."""
     held = held_out(pd.DataFrame({"a": np.arange(20) / 4, "b": list("xyzw") * 5}))[0]
     assert np.flatnonzero(held).tolist() == [5, 7, 8]
+
+
+def test_cells_that_are_now_read_otherwise_keep_their_hash():
+    """The expected rows are those that release 0.3.0 holds out."""
+    rows = range(30)
+    columns = {
+        "wait": [f"{i % 7}h {i}m" for i in rows],
+        "price": [f"USD {i % 9}.50" for i in rows],
+        "region": ["NA", "EU", "AS"] * 10,
+        "drink": ["cafe\u0301", "tea"] * 15,
+        "postcode": [f"0{i % 4}234" for i in rows],
+        "shop": pd.Categorical([10, 20, None, 30, 40] * 6),
+        "at": [f"{i % 24:02}.00.00" for i in rows],
+    }
+    pd.DataFrame(columns).to_parquet("t.parquet")
+    frame = read_table("t.parquet", Reading())
+    assert np.flatnonzero(held_out(frame, SplitKey(seed=0, columns=list(frame)))[0]).tolist() == [3, 15, 19]
+    by_region = held_out(frame, SplitKey(seed=0, columns=["region"], by_content=False))[0]
+    assert np.flatnonzero(by_region).tolist() == sorted([3, 15, *range(1, 30, 3)])

@@ -4,10 +4,12 @@ Most functions take the distinct texts of one column as a Series, and keep its i
 """
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
+from amber_lib.data.columns.levels import NA, looks_like_a_level, normal_text
 from amber_lib.errors import AmberError
 
 MISSING = ("", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "NaT", "\\N")
@@ -17,6 +19,8 @@ MISSING_AMONG_NUMBERS = (
 )
 # Currency and percent signs, and the spaces and apostrophes that separate thousands.
 DECORATION = "[$€£¥%\\s\u00a0\u202f'\u2019]"
+# The full-width forms of ASCII and of the yen sign, and spaces of other widths.
+NARROW = {code: normal_text(chr(code)) for code in (*range(0xFF01, 0xFF5F), 0xFFE5, 0x3000, 0xA0, 0x2009, 0x202F)}
 # The pattern of a number, by its decimal mark. The other mark may separate thousands.
 NUMBER = {
     "point": r"[+-]?(([1-9]\d{0,2}(,\d{2,3})*,\d{3}|\d+)(\.\d*)?|\.\d+)(e[+-]?\d+)?",
@@ -34,22 +38,74 @@ OTHER_DATE = (
 )
 
 
-def distinct_texts(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
-    """`codes` and `texts`, such that `texts[codes]` is each row's cell as trimmed text. A missing value is empty."""
+def written_texts(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """`codes` and `texts`, such that `texts[codes]` is each row's cell as trimmed text. A null is empty."""
     try:
-        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        codes, distinct = pd.factorize(as_plain_column(column), use_na_sentinel=False)
     except (TypeError, NotImplementedError) as error:
         raise AmberError(f"Column {column.name!r} holds lists or records. Flatten it, or ignore it.") from error
     if not isinstance(distinct.dtype, pd.StringDtype):
         distinct = pd.Index([cell_text(value) for value in distinct], dtype="str")
-    texts = pd.Series(distinct, dtype="str").fillna("").str.strip()
-    return codes, texts.mask(texts.isin(MISSING), "")
+    return codes, pd.Series(distinct, dtype="str").fillna("").str.strip()
 
 
-def is_filled(column: pd.Series) -> np.ndarray:
-    """A mask of the rows whose cell is not a missing value."""
-    codes, texts = distinct_texts(column)
+def distinct_texts(
+    column: pd.Series, missing: Collection[str] = (), na_is_label: bool | None = None
+) -> tuple[np.ndarray, pd.Series]:
+    """As `written_texts`, but every missing value is empty. `missing` are further texts that mean missing.
+
+    By default, the column's other texts decide whether NA is a label.
+    """
+    codes, texts = written_texts(column)
+    if missing:
+        texts = texts.mask(is_among(texts, missing), "")
+    is_missing = texts.isin(MISSING)
+    labels = list(NA) if na_is_label else []
+    if na_is_label is None:
+        labels = [na for na in NA if (texts == na).any() and looks_like_a_level(na, set(texts[~is_missing]))]
+    return codes, texts.mask(is_missing & ~texts.isin(labels), "")
+
+
+def is_among(texts: pd.Series, values: Collection[str]) -> pd.Series:
+    """A mask of the texts that are one of `values`, compared as levels are: case matters only up to two letters."""
+
+    def keys(some: pd.Series) -> pd.Series:
+        some = normalised(some)
+        return some.where(some.str.len() <= 2, some.str.lower())
+
+    return keys(texts).isin(keys(pd.Series(list(values), dtype="str").str.strip()))
+
+
+def normalised(texts: pd.Series) -> pd.Series:
+    """Each text as `normal_text` gives it."""
+    return texts if texts.str.isascii().all() else texts.map(normal_text)
+
+
+def narrowed(texts: pd.Series) -> pd.Series:
+    """The texts with ASCII in place of full-width digits and signs. `normalised` would also make 102 of 10²."""
+    return texts if texts.str.isascii().all() else texts.str.translate(NARROW)
+
+
+def is_filled(column: pd.Series, missing: Collection[str] = ()) -> np.ndarray:
+    """A mask of the rows whose cell is not a missing value. `missing` are further texts that mean missing."""
+    codes, texts = distinct_texts(column, missing)
     return (texts != "").to_numpy()[codes]
+
+
+def without_typed_categories(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame in which each category of numbers or dates is a plain column of them."""
+    plain = {name: as_plain_column(series) for name, series in frame.select_dtypes("category").items()}
+    return frame.assign(**plain) if plain else frame
+
+
+def as_plain_column(column: pd.Series) -> pd.Series:
+    """A category of numbers or dates as a plain column of them. Any other column is returned as it is."""
+    if not isinstance(column.dtype, pd.CategoricalDtype) or column.cat.categories.dtype.kind == "O":
+        return column
+    levels = column.cat.categories
+    # Integers get a type that holds nulls. As floats, they would lose the last digits of a long code.
+    values = pd.array(levels.to_numpy()) if levels.dtype.kind in "biu" else levels.array
+    return pd.Series(values.take(column.cat.codes.to_numpy(), allow_fill=True), column.index, name=column.name)
 
 
 def check_not_complex(column: pd.Series) -> None:
@@ -80,18 +136,16 @@ def bare_numbers(texts: pd.Series) -> pd.Series:
     if len(texts) and texts.str.fullmatch(TIME_OF_DAY).all():
         with_seconds = texts.str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True)
         return pd.to_timedelta(with_seconds).dt.total_seconds().astype("str")
-    texts = _without_shared_unit(texts).str.replace(DECORATION, "", regex=True)
+    if unit := shared_unit(texts):
+        texts = texts.str.removesuffix(unit)
+    texts = texts.str.replace(DECORATION, "", regex=True)
     return texts.str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
 
 
-def _without_shared_unit(texts: pd.Series) -> pd.Series:
-    """Remove a unit such as `kg`, if every text ends in it."""
-    if texts.empty:
-        return texts
-    unit = re.fullmatch(r"[-+\d.,]*\d( ?[a-z°µ][a-z°µ/²³]{0,6})", texts.iloc[0])
-    if unit and texts.str.endswith(unit[1]).all():
-        return texts.str.removesuffix(unit[1])
-    return texts
+def shared_unit(texts: pd.Series) -> str:
+    """The unit, such as ` kg`, in which every text ends. It is empty if there is none."""
+    unit = re.fullmatch(r"[-+\d.,]*\d( ?[a-z°µ][a-z°µ/²³]{0,6})", texts.iloc[0]) if len(texts) else None
+    return unit[1] if unit and texts.str.endswith(unit[1]).all() else ""
 
 
 def matches_by_decimal_mark(bare: pd.Series) -> dict[str, pd.Series]:
@@ -109,6 +163,12 @@ def to_numbers(bare: pd.Series, mark: str) -> pd.Series:
 def is_date(texts: pd.Series) -> pd.Series:
     """A mask of the lower-case texts that look like a date, with or without a time."""
     return texts.str.fullmatch(f"{NUMERIC_DATE}|{OTHER_DATE}")
+
+
+def is_impossible_date(texts: pd.Series) -> pd.Series:
+    """A mask of the texts such as 18.00.00, which have the shape of a date and can be none."""
+    day, month = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])"
+    return texts.str.fullmatch(NUMERIC_DATE) & ~texts.str.match(rf"({day}[-/.]{month}|{month}[-/.]{day})[-/.]")
 
 
 def date_orders(texts: pd.Series) -> set[str]:

@@ -16,13 +16,14 @@ class Column:
     """A column's name and kind. Its values are in a `Table`.
 
     `levels` are a category's distinct texts. `unreadable` are the texts among numbers or dates that could not be
-    parsed, and became missing values.
+    parsed, and became missing values. `declared` says that it is a category by its type or by the user's word.
     """
 
     name: str
     kind: Kind = "number"
     levels: pd.Index = field(default_factory=lambda: NO_LEVELS)
     unreadable: Sequence[str] = ()
+    declared: bool = False
 
     @property
     def is_category(self) -> bool:

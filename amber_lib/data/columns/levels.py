@@ -1,10 +1,29 @@
 """Recognises one level of a category under several spellings, such as yes, Y and true."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 TRUTH = dict.fromkeys(("yes", "y", "true", "t", "1"), True) | dict.fromkeys(("no", "n", "false", "f", "0"), False)
 NONE = "none"  # a level to AMBER, and a missing value to `pandas.read_csv`
+NA = ("NA", "na")  # a missing value, or a label such as North America
+TWO_LETTER_ANSWERS = {"no", "ja", "si", "da", "ok", "ko", "on", "up", "hi", "lo"}
+REGIONS = {"emea", "apac", "apj", "anz", "latam", "mena"}  # the longer abbreviations that NA stands among
+
+
+def normal_text(text: str) -> str:
+    """The one form (NFKC) of the ways in which Unicode can write a text, such as é as one character or as two."""
+    return unicodedata.normalize("NFKC", text)
+
+
+def looks_like_a_level(na: str, fellows: Collection[str]) -> bool:
+    """Whether `na`, one of `NA`, is a label: at least half of the column's other texts are abbreviations like it."""
+
+    def is_alike(text: str) -> bool:
+        same_case = text.isalpha() and (text.isupper() if na.isupper() else text.islower())
+        return same_case and text.lower() not in TWO_LETTER_ANSWERS and (len(text) == 2 or text.lower() in REGIONS)
+
+    return 0 < len(fellows) <= 2 * sum(map(is_alike, fellows))
 
 
 def truth(text: str) -> bool | None:
@@ -12,18 +31,19 @@ def truth(text: str) -> bool | None:
     return TRUTH.get(text.lower())
 
 
-def respellings(levels: Iterable[str], known: Sequence[str], *, as_numbers: bool = False) -> dict[str, str]:
+def respellings(
+    levels: Iterable[str], known: Sequence[str], *, as_numbers: bool = False, normalise: bool = True
+) -> dict[str, str]:
     """Map each of `levels` that is another spelling of a `known` level to that level.
 
-    With `as_numbers`, the levels arrived as numbers, so 2134 may stand for 02134.
+    With `as_numbers`, 2134 may stand for 02134. With `normalise`, one Unicode form may stand for another.
     """
     by_truth = _known_by_truth(known)
     by_number = _known_by_number(known) if as_numbers else {}
-    if not by_truth and not by_number:
-        return {}
+    by_text = {normal_text(level): level for level in known} if normalise else {}
     renamed = {}
     for level in set(levels) - set(known):
-        if spelling := by_number.get(_number(level)) or by_truth.get(truth(level)):
+        if spelling := by_text.get(normal_text(level)) or by_number.get(_number(level)) or by_truth.get(truth(level)):
             renamed[level] = spelling
     return renamed
 

@@ -1,24 +1,26 @@
 """A user's columns as one matrix of numbers. Every table enters here, whichever interface it came through."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api import types
 from scipy import sparse
 
 from amber_lib.data.columns import cells
 from amber_lib.data.columns.column import Column, Kind
-from amber_lib.data.columns.text import TextColumn
+from amber_lib.data.columns.levels import normal_text
+from amber_lib.data.columns.text import CellRules, TextColumn
 from amber_lib.data.readers.spill import Frame, SpilledFrame, SpilledMatrix
 from amber_lib.data.rows import take
 from amber_lib.errors import AmberError, did_you_mean, quote_names
-from amber_lib.settings import Spelling
+from amber_lib.settings import Selecting, Settings, Spelling
 
 ANY_SPELLING = Spelling()  # leaves both the decimal mark and the date order to the table
 
@@ -85,7 +87,7 @@ def check_unique(names: Iterable[str]) -> None:
 
 
 class ColumnNames:
-    """Finds a column by its exact name, or else by the only name that differs from it in letter case or spacing."""
+    """Finds a column by its exact name, or else by the only one that differs in case, spacing or Unicode form."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = dict.fromkeys(names)
@@ -107,37 +109,88 @@ class ColumnNames:
 
 
 def _normal_form(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(normal_text(name).casefold().split())
 
 
 def parse_table(
-    frame: Frame, spelling: Spelling, kinds: Mapping[str, Kind] | None = None, usual: Spelling = ANY_SPELLING
+    frame: Frame,
+    spelling: Spelling,
+    kinds: Mapping[str, Kind] | None = None,
+    usual: Spelling = ANY_SPELLING,
+    *,
+    na_labels: Collection[str] | None = None,
+    legacy: bool = False,
 ) -> Table:
     """Read each column as numbers, dates or categories: as `kinds` says, or else as its cells suggest.
 
     A column whose decimal mark or date order is ambiguous follows the user's `spelling`, else the other columns, else
-    the `usual` spelling.
+    the `usual` spelling. If `spelling` is `Selecting` settings, their `categorical` columns are categories.
+    `na_labels` names the columns in which NA is a level, if that is known. For `legacy`, see `CellRules`.
     """
-    kinds = kinds or {}
+    kinds, declared = kinds or {}, _declared_categories(list(frame.columns), spelling)
     if isinstance(frame, pd.DataFrame) and frame.shape[1] and set(kinds.values()) <= {"number"}:
         # A wide table of plain numbers is taken as one matrix, with no work for each column.
         dtypes = set(frame.dtypes)
         if all(map(_is_sparse_number, dtypes)):
-            return Table([Column(name) for name in frame.columns], frame.sparse.to_coo().tocsr(), spelling)
-        if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+            return parse_matrix(frame.sparse.to_coo().tocsr(), list(frame.columns), spelling, usual)
+        if not declared and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
             numbers = np.asarray(frame, np.result_type(np.uint8, *dtypes))
-            return Table([Column(name) for name in frame.columns], numbers, _settled_spelling(spelling, [], [], usual))
-    return _parse_each_column(frame, spelling, kinds, usual)
+            return parse_matrix(numbers, list(frame.columns), spelling, usual)
+
+    shared = CellRules(missing=(*spelling.missing, *usual.missing), legacy=legacy)
+
+    def rules_of(name: str) -> CellRules:
+        return replace(shared, declared=name in declared, na_is_label=None if na_labels is None else name in na_labels)
+
+    return _parse_each_column(frame, spelling, kinds, usual, rules_of)
+
+
+def parse_matrix(matrix: Any, names: list[str], spelling: Spelling, usual: Spelling = ANY_SPELLING) -> Table:
+    """A NumPy or CSR matrix of numbers as a table. It is copied only if `spelling` declares `categorical` columns."""
+    columns = [Column(name) for name in names]
+    table = Table(columns, matrix, _settled_spelling(spelling, [], [], usual))
+    declared = sorted(table.position[name] for name in _declared_categories(names, spelling))
+    if not declared:
+        return table
+    is_sparse = sparse.issparse(matrix)
+    codes = np.empty((len(table), len(declared)), np.result_type(matrix.dtype, np.float32))
+    for i, j in enumerate(declared):
+        series = pd.Series(matrix[:, [j]].toarray()[:, 0] if is_sparse else matrix[:, j], name=names[j])
+        columns[j], codes[:, i] = parse_column(series, spelling)
+    if is_sparse:
+        order = np.arange(len(names))
+        order[declared] = len(names) + np.arange(len(declared))
+        values = sparse.hstack([matrix, sparse.csr_array(codes)], format="csr")[:, order].sorted_indices()
+    else:
+        values = matrix.astype(codes.dtype)
+        values[:, declared] = codes
+    return Table(columns, values, table.spelling)
 
 
 def parse_column(series: pd.Series, spelling: Spelling, kind: Kind | None = None) -> tuple[Column, np.ndarray]:
-    """Read one column on its own, as `parse_table` would. Its values are a float64 copy of shape (rows,)."""
+    """Read a column that is no feature, such as the target. Its values are a float64 copy of shape (rows,)."""
     name = str(series.name)
-    table = parse_table(series.to_frame(name), spelling, {name: kind} if kind else None)
+    declared = isinstance(spelling, Selecting) and any(map(ColumnNames([name]).get, spelling.categorical))
+    rules = CellRules(missing=tuple(spelling.missing), declared=declared, is_feature=False)
+    table = _parse_each_column(series.to_frame(name), spelling, {name: kind} if kind else {}, spelling, lambda _: rules)
     return table.columns[0], table.column(0)
 
 
-def _parse_each_column(frame: Frame, spelling: Spelling, kinds: Mapping[str, Kind], usual: Spelling) -> Table:
+def _declared_categories(names: list[str], settings: Spelling) -> set[str]:
+    """Those of `names` that the setting `categorical` lists. It may also list columns that are not features."""
+    if not isinstance(settings, Selecting) or not settings.categorical:
+        return set()
+    others = list(settings.ignore)
+    if isinstance(settings, Settings):
+        roles = settings.split_column, settings.group_column, settings.time_column, settings.weight_column
+        others += filter(None, (settings.target, *roles))
+    known = ColumnNames([*names, *others])
+    return {known.find(name, "to read as a category") for name in settings.categorical} & set(names)
+
+
+def _parse_each_column(
+    frame: Frame, spelling: Spelling, kinds: Mapping[str, Kind], usual: Spelling, rules_of: Callable[[str], CellRules]
+) -> Table:
     """Parse the columns that have one reading, and then the ambiguous ones in the spelling that the others showed."""
     spilled = isinstance(frame, SpilledFrame) and frame.shape[1] > 1
     values = SpilledMatrix(frame.shape) if spilled else np.empty(frame.shape, order="F")
@@ -146,15 +199,16 @@ def _parse_each_column(frame: Frame, spelling: Spelling, kinds: Mapping[str, Kin
     marks: list[set[str]] = []  # the decimal marks that each column of numbers in text allows
     orders: list[set[str]] = []  # likewise, the orders of day and month
     for j, (name, series) in enumerate(frame.items()):
-        kind = kinds.get(name)
-        if kind in (None, "date") and types.is_datetime64_any_dtype(series):
+        kind, rules = kinds.get(name), rules_of(name)
+        is_open = kind is None and not rules.declared
+        if (is_open or kind == "date") and types.is_datetime64_any_dtype(series):
             columns[j], values[:, j] = Column(name, "date"), cells.seconds_since_1970(series)
-        elif kind in (None, "number") and (numbers := _plain_numbers(series)) is not None:
+        elif (is_open or kind == "number") and (numbers := _plain_numbers(series, rules.missing)) is not None:
             columns[j], values[:, j] = Column(name), numbers
             if types.is_string_dtype(series) and (numbers % 1 > 0).any():
                 marks.append({"point"})
         else:
-            text, readings = TextColumn(series, kind), set()
+            text, readings = TextColumn(series, kind, rules), set()
             if text.kind == "number":
                 readings = text.decimal_marks()
                 marks.append(readings)
@@ -168,7 +222,7 @@ def _parse_each_column(frame: Frame, spelling: Spelling, kinds: Mapping[str, Kin
 
     spelling = _settled_spelling(spelling, marks, orders, usual)
     for j, name, kind in ambiguous:
-        columns[j], values[:, j] = TextColumn(frame[name], kind).parse(spelling)
+        columns[j], values[:, j] = TextColumn(frame[name], kind, rules_of(name)).parse(spelling)
     return Table([columns[j] for j in range(len(columns))], values, spelling)
 
 
@@ -176,9 +230,9 @@ def _is_sparse_number(dtype: object) -> bool:
     return isinstance(dtype, pd.SparseDtype) and dtype.kind in "biuf" and dtype.fill_value == 0
 
 
-def _plain_numbers(series: pd.Series) -> np.ndarray | None:
+def _plain_numbers(series: pd.Series, missing: Sequence[str]) -> np.ndarray | None:
     """The float64 values of a numeric column, or of text that Arrow can cast and that has one reading. Else None."""
-    if types.is_timedelta64_dtype(series):
+    if series.dtype.kind == "m":
         series = series.dt.total_seconds()
     cells.check_not_complex(series)
     if types.is_numeric_dtype(series):
@@ -186,9 +240,13 @@ def _plain_numbers(series: pd.Series) -> np.ndarray | None:
     if not isinstance(series.dtype, pd.StringDtype):
         return None
     text = pa.array(series)
+    if missing:
+        text = pc.if_else(pc.is_in(text, pa.array(missing, text.type)), None, text)
     try:
         numbers = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
+        return None
+    if (numbers[np.asarray(pc.starts_with(text, "0").fill_null(False))] >= 1).any():  # 01234 may be a code
         return None
     # 1.234 could also be 1234, which the other columns must decide. A few cells rule that out for most columns.
     some_fractions = np.flatnonzero(np.isfinite(numbers) & (numbers != np.round(numbers)))[:3]

@@ -8,12 +8,12 @@ from pandas.api import types
 from pydantic import BaseModel
 
 from amber_lib.data.columns import cells
-from amber_lib.data.columns.levels import NONE, TRUTH, respellings
+from amber_lib.data.columns.levels import NA, NONE, TRUTH, respellings
 from amber_lib.data.columns.table import ANY_SPELLING, ColumnNames, Table, check_unique, parse_table
 from amber_lib.data.columns.target import Target
 from amber_lib.data.dataset import DatasetMetadata
 from amber_lib.data.encoding import Encoding
-from amber_lib.data.new_data.profile import Profiler, training_profiles
+from amber_lib.data.new_data.profile import Profile, Profiler, training_profiles
 from amber_lib.data.new_data.shifts import Shift, find_shifts
 from amber_lib.errors import AmberError, quote_names
 from amber_lib.settings import Spelling
@@ -22,16 +22,25 @@ SHOWN_SHIFTS = 10
 
 
 class Schema(BaseModel):
-    """How to read the selected columns of new data, and how to spell a prediction. It is stored as `schema.json`."""
+    """How to read the selected columns of new data, and how to spell a prediction. It is stored as `schema.json`.
+
+    `legacy_cells` is for a model of format 1 or 2, whose cells are read as they were then; see `CellRules`.
+    """
 
     target: Target
     encoding: Encoding
     spelling: Spelling
+    legacy_cells: bool = True
 
     @classmethod
     def of(cls, metadata: DatasetMetadata, selected: list[str]) -> "Schema":
         """The schema of a model of the `selected` features of a dataset."""
-        return cls(target=metadata.target, encoding=metadata.encoding.subset(selected), spelling=metadata.spelling)
+        return cls(
+            target=metadata.target,
+            encoding=metadata.encoding.subset(selected),
+            spelling=metadata.spelling,
+            legacy_cells="missing" not in metadata.spelling.model_fields_set,  # formats 1 and 2 do not store it
+        )
 
     def selected_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The selected columns of `frame`, best first, under their names in training. All of them must be there."""
@@ -53,14 +62,21 @@ class NewData:
         self._kinds, self._given, self._usual = schema.encoding.kinds, given, schema.spelling
         self._trained = training_profiles(schema.encoding)
         self._profiler = Profiler(self._trained)
+        self._legacy = schema.legacy_cells
+        # A batch may be too small to show that NA is a label, or show it where the training rows did not.
+        self._na_labels = {name for name, profile in self._trained.items() if _has_the_label_na(profile)}
 
     def parse(self, picked: pd.DataFrame) -> Table:
         """Parse and profile a batch of the selected columns, with their levels spelled as in training."""
-        table = parse_table(picked, self._given, self._kinds, self._usual)
+        picked = cells.without_typed_categories(picked)
+        table = parse_table(
+            picked, self._given, self._kinds, self._usual, na_labels=self._na_labels, legacy=self._legacy
+        )
         self._usual = table.spelling  # a later batch may be ambiguous where this one was not
         for j, column in enumerate(table.columns):
             if self._trained[column.name].is_category:
-                self._respell_levels(table, j, as_numbers=types.is_numeric_dtype(picked[column.name]))
+                as_numbers = not self._legacy or types.is_numeric_dtype(picked[column.name])
+                self._respell_levels(table, j, as_numbers=as_numbers)
             elif column.unreadable and self._trained[column.name].is_flag:
                 _read_yes_and_no(table, j, picked[column.name])
         self._profiler.add(table)
@@ -88,10 +104,16 @@ class NewData:
     def _respell_levels(self, table: Table, j: int, *, as_numbers: bool) -> None:
         """Rename the levels of column `j` that are other spellings of the training rows' levels, in place."""
         column = table.columns[j]
-        if renamed := respellings(column.levels, list(self._trained[column.name].levels), as_numbers=as_numbers):
+        known = list(self._trained[column.name].levels)
+        if renamed := respellings(column.levels, known, as_numbers=as_numbers, normalise=False):
             codes, levels = pd.factorize(column.levels.map(lambda level: renamed.get(level, level)))
             table.values[:, j] = table.map_levels(j, codes)
             table.columns[j] = replace(column, levels=levels)
+
+
+def _has_the_label_na(trained: Profile) -> bool:
+    """Whether NA was a level. Where case is ignored, that level is in capitals."""
+    return any(na in trained.levels for na in (NA if trained.kind == "code" else ["NA"]))
 
 
 def _read_yes_and_no(table: Table, j: int, cells_as_given: pd.Series) -> None:

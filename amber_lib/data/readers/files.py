@@ -116,9 +116,10 @@ def _read_parquet(path: Path) -> Iterator[pd.DataFrame]:
         check_size(0, len(schema.names))
         check_unique(schema.names)
         columns = frames.without_index_columns(schema.names)
+        categories = {name: "category" for name in frames.pandas_categories(schema) if name in columns}
         for batch in file.iter_batches(frames.parquet_batch_rows(len(columns)), columns=columns):
             frame = frames.arrow_to_pandas(batch)
-            yield frame
+            yield frame.astype(categories) if categories else frame
 
 
 def _read_workbook(path: Path, reading: Reading, every_row: bool) -> Iterator[pd.DataFrame]:

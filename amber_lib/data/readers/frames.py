@@ -62,6 +62,13 @@ def arrow_to_pandas(table: pa.Table | pa.RecordBatch, *, nullable_booleans: bool
     return table.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=dtypes.get)
 
 
+def pandas_categories(schema: pa.Schema) -> list[str]:
+    """The columns that pandas saved as categories. Parquet itself keeps that type only for text."""
+    described = (schema.pandas_metadata or {}).get("columns", [])
+    names = [column.get("field_name", column["name"]) for column in described if column["pandas_type"] == "categorical"]
+    return [name for name in names if name in schema.names]
+
+
 def without_index_columns(names: Collection[str]) -> list[str]:
     """The names, less those under which pandas saves a nameless index in Arrow or Parquet."""
     return [name for name in names if not name.startswith("__index_level_")]
@@ -139,12 +146,12 @@ def _storable(series: pd.Series) -> pd.Series:
     """The column in a type that Parquet keeps. Python objects become the text that `parse_table` reads them as."""
     cells.check_not_complex(series)
     if isinstance(series.dtype, pd.CategoricalDtype):
-        codes, texts = cells.distinct_texts(series)
+        codes, texts = cells.written_texts(series)
         return texts.mask(texts == "").astype("category").iloc[codes]
     if series.dtype.kind in "biufmM" or isinstance(series.dtype, pd.StringDtype):
         return series
     try:
-        codes, texts = cells.distinct_texts(series)
+        codes, texts = cells.written_texts(series)
     except AmberError:
         # Lists or records stay lists, so that the column is refused when it is read, unless it is ignored.
         return pd.Series([[str(value)] for value in series], dtype=pd.ArrowDtype(pa.list_(pa.string())))

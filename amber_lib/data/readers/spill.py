@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from amber_lib.data.columns.cells import as_plain_column
 from amber_lib.settings.memory import MEMORY
 
 MIN_BLOCK_ROWS = 256
@@ -72,15 +73,16 @@ class SpilledFrame:
     def __getitem__(self, names: str | Sequence[str]) -> Any:
         """One column as a Series in memory, or several as a `SpilledFrame` that shares this one's file."""
         if isinstance(names, str):
-            pieces = (pd.Series(pickle.loads(self._scratch.read(*piece))) for piece in self._pieces[names])
-            return pd.concat(pieces, ignore_index=True).rename(names)
+            pieces = [pd.Series(pickle.loads(self._scratch.read(*piece))) for piece in self._pieces[names]]
+            return _joined(pieces).rename(names)
         part = copy.copy(self)
         part._pieces = {name: self._pieces[name] for name in names}
         return part
 
     def assign(self, **columns: pd.Series) -> "SpilledFrame":
-        """A frame with these further columns."""
+        """A frame with these further columns, which replace any of the same name."""
         more: SpilledFrame = self[self.columns]
+        more._pieces |= {name: [] for name in columns}
         more._append(columns)
         return more
 
@@ -104,7 +106,17 @@ def concatenate(batches: Iterator[pd.DataFrame]) -> Frame:
         if text_bytes > MEMORY.text_bytes or cells > MEMORY.cells:
             released = (held.pop(0) for _ in range(len(held)))  # so that each is freed once it is on disk
             return SpilledFrame(chain(released, batches))
-    return pd.concat(held, ignore_index=True)
+    frame = pd.concat(held, ignore_index=True)
+    for name in held[0].select_dtypes("category"):
+        frame[name] = _joined([batch[name] for batch in held])
+    return frame
+
+
+def _joined(pieces: list[pd.Series]) -> pd.Series:
+    """One column from its pieces. A category stays one even if their levels differ, which `pd.concat` does not do."""
+    if len(pieces) == 1 or pieces[0].dtype != "category":
+        return pd.concat(pieces, ignore_index=True)
+    return pd.concat(map(as_plain_column, pieces), ignore_index=True).astype("category")
 
 
 class SpilledMatrix:

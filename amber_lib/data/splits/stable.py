@@ -1,6 +1,7 @@
 """A split by hash, in which a test row stays a test row as the table grows. Re-selection uses it.
 
-The hash must never change: stores depend on it to keep their test rows unseen.
+The hash must never change: stores depend on it to keep their test rows unseen. So the cells that are hashed are
+always read by the rules of format 2, however the features are read.
 """
 
 import hashlib
@@ -10,15 +11,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from amber_lib.data.columns import screening
+from amber_lib.data.columns import cells, screening
 from amber_lib.data.columns.column import Kind
 from amber_lib.data.columns.roles import TEST, TRAIN
 from amber_lib.data.columns.table import ANY_SPELLING, Table, parse_table
 from amber_lib.data.readers.spill import Frame
 from amber_lib.data.splits import repeats
 from amber_lib.data.splits.splitter import TEST_SHARE
-from amber_lib.errors import UnusableData
-from amber_lib.settings import SplitKey
+from amber_lib.errors import AmberError, UnusableData
+from amber_lib.settings import Spelling, SplitKey
 
 
 def stable_split(frame: Frame, table: Table, group: str | None, earlier: SplitKey) -> tuple[np.ndarray, SplitKey]:
@@ -57,20 +58,32 @@ def _choose_key(frame: Frame, table: Table, seed: int) -> SplitKey:
 
 def _identifier_hashes(frame: Frame, table: Table, key: SplitKey) -> np.ndarray:
     """The hash of each row's group or identifier. A row that has none gets the hash of its features."""
-    keyed = parse_table(frame[key.columns], table.spelling, _as_categories(key.columns))
+    keyed = _parse_for_hashing(frame[key.columns], table.spelling, _as_categories(key.columns))
     hashes, missing = _stable_hashes(keyed), np.isnan(keyed.column(0))
     if missing.any():
-        hashes[missing] = _stable_hashes(table)[missing]
+        hashes[missing] = _stable_hashes(_parse_for_hashing(frame[list(table.position)], table.spelling))[missing]
     return hashes
 
 
 def _content_hashes(frame: Frame, table: Table, key: SplitKey) -> np.ndarray:
     """The hash of each row's values. Rows that are identical only by chance add 0, 1, 2, ..., and so split apart."""
-    keyed = parse_table(frame[key.columns], table.spelling)
+    keyed = _parse_for_hashing(frame[key.columns], table.spelling)
     hashes = _stable_hashes(keyed)
     record = repeats.record_numbers(keyed, np.arange(len(key.columns)), np.arange(len(frame)), hashes)
     occurrence = pd.Series(record).groupby(hashes).rank(method="dense").to_numpy() - 1
     return hashes + occurrence.astype(np.uint64)
+
+
+def _parse_for_hashing(frame: Frame, spelling: Spelling, kinds: dict[str, Kind] | None = None) -> Table:
+    """The columns as format 2 read them, whatever the settings `missing` and `categorical` say."""
+    spelling = Spelling(decimal=spelling.decimal, date_order=spelling.date_order)
+    for name, series in frame.items():
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            frame = frame.assign(**{name: cells.as_plain_column(series)})
+    try:
+        return parse_table(frame, spelling, kinds, legacy=True)
+    except AmberError:  # format 2 refused such a table, as for times like 18.30.00, so no store of it has these rows
+        return parse_table(frame, spelling, kinds)
 
 
 def _as_categories(names: list[str]) -> dict[str, Kind]:
