@@ -1,5 +1,6 @@
 """Applies a finished run to new data. The command and the Python API share this."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from amber_lib.data.columns.cells import without_typed_categories
 from amber_lib.data.columns.table import ColumnNames
 from amber_lib.data.new_data.reader import NewData, Schema
 from amber_lib.data.readers import files
+from amber_lib.data.readers.datasets import ABSENT_IS_ZERO
 from amber_lib.data.readers.sources import find_files
 from amber_lib.data.writers import Batch
 from amber_lib.errors import AmberError
@@ -49,8 +51,8 @@ class Scorer:
             reading = reading.model_copy(update={"no_header": self._had_no_header})
         batches = map(without_typed_categories, files.read_batches(data, reading, every_row=True))
         if reading.no_header and not find_files(data)[0].is_parquet:
-            return map(self._with_the_runs_names, batches)
-        return batches
+            batches = map(self._with_the_runs_names, batches)
+        return map(self._with_absent_zeros, batches)
 
     def results(
         self, frames: Iterable[pd.DataFrame], new_data: NewData, scoring: Scoring, predictor: Predictor | None
@@ -72,8 +74,17 @@ class Scorer:
             parsed = [name for name in picked.columns if self.schema.encoding.kinds[name] in ("number", "date")]
             yield Batch(pd.concat(parts, axis=1), table, parsed)
 
+    def _with_absent_zeros(self, batch: pd.DataFrame) -> pd.DataFrame:
+        """A LIBSVM file does not mention a column that is zero in all its rows."""
+        if not batch.attrs.get(ABSENT_IS_ZERO):
+            return batch
+        absent = [name for name in self.schema.encoding.kinds if name not in batch and re.fullmatch(r"f\d+", name)]
+        return batch.reindex(columns=[*batch.columns, *absent], fill_value=0.0)
+
     def _with_the_runs_names(self, batch: pd.DataFrame) -> pd.DataFrame:
         """A file without a header has the columns of the run's table, or all but the target."""
+        if list(batch.columns) != [f"c{j + 1}" for j in range(batch.shape[1])]:
+            return batch  # its format names the columns
         names = self._columns
         if batch.shape[1] != len(names):
             names = [name for name in names if name != self.schema.target.name]

@@ -13,9 +13,9 @@ from amber_lib.data.readers.limits import check_size
 from amber_lib.errors import AmberError, quote_names
 from amber_lib.settings.memory import MEMORY
 
-SUFFIXES = (".npy", ".npz")
 SPLIT_NAMES = ("train", "val", "valid", "validation", "test")
 HINTS = "amber"  # the key in a frame's `attrs` of the settings that its file implies
+ONLY_RADIOML = "Only RadioML's arrays are read from a pickle. Save any other table as Parquet or CSV"
 NUMPY_CONSTRUCTORS = ("_reconstruct", "_frombuffer", "ndarray", "dtype")  # the names in a pickle of arrays
 
 
@@ -97,12 +97,6 @@ def _in_pandas_type(array: np.ndarray) -> np.ndarray:
     return array.astype(np.float32 if array.dtype == np.float16 else array.dtype.newbyteorder("="), copy=False)
 
 
-def is_pickle(path: Path) -> bool:
-    """Whether the file is a pickle, by its first bytes too, since RadioML's name ends in .dat as a text table's may."""
-    with path.open("rb") as file:
-        return path.suffix.lower() in (".dat", ".pkl", ".pickle") and file.read(3).startswith((b"(dp", b"}q", b"\x80"))
-
-
 def read_radioml(path: Path, snr: list[int] | None) -> Iterator[pd.DataFrame]:
     """Batches of rows from a pickled dictionary that maps (modulation, SNR) to an array of shape (rows, 2, samples).
 
@@ -115,8 +109,12 @@ def read_radioml(path: Path, snr: list[int] | None) -> Iterator[pd.DataFrame]:
         chosen = {key: content[key].to_array() for key in sorted(content) if snr is None or key[1] in snr}
     except AmberError:
         raise
-    except Exception as error:  # a damaged pickle can raise nearly anything
-        raise AmberError(f"it is cut off, or is not a dictionary from (modulation, SNR) to arrays ({error})") from error
+    except (EOFError, pickle.UnpicklingError) as error:
+        raise AmberError(f"it is a pickle that is cut off or damaged ({error})") from error
+    except Exception as error:  # a pickle of something else can raise nearly anything
+        raise AmberError(
+            f"it is a pickle, but not a dictionary from (modulation, SNR) to arrays. {ONLY_RADIOML}"
+        ) from error
     if snr and (missing := [ratio for ratio in snr if ratio not in ratios]):
         raise AmberError(f"it has no signals at {quote_names(missing)} dB. Choose --snr from {quote_names(ratios, 30)}")
     for (modulation, ratio), signals in chosen.items():
@@ -168,4 +166,4 @@ class _SafeUnpickler(pickle.Unpickler):
             return lambda *arguments: _pickled_scalar(*arguments)  # wrapped, since a pickle can set attributes on it
         if (module, name) == ("_codecs", "encode"):
             return lambda text, *_: _as_bytes(text)
-        raise AmberError(f"it is a pickle that would run {module}.{name}. Only RadioML's arrays are read from a pickle")
+        raise AmberError(f"it is a pickle that would run {module}.{name}. {ONLY_RADIOML}")

@@ -1,8 +1,10 @@
-"""Reads a table's files, in any format, as batches of rows. A new format is one more case in `_read_file`."""
+"""Reads a table's files, in any format, as batches of rows. A new format is an entry in `formats`, and a reader."""
 
 import csv
+import lzma
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,18 +13,30 @@ import pyarrow as pa
 import pyarrow.parquet
 import python_calamine
 
-from amber_lib.data.columns.cells import cell_text
 from amber_lib.data.columns.table import check_unique
-from amber_lib.data.readers import arrays, frames
+from amber_lib.data.readers import arrays, columnar, datasets, packed
 from amber_lib.data.readers.delimited import read_delimited
-from amber_lib.data.readers.layout import HEAD_ROWS, Layout
+from amber_lib.data.readers.formats import HEAD_BYTES, TEXT, format_of
 from amber_lib.data.readers.limits import check_size
-from amber_lib.data.readers.sources import File, find_files
+from amber_lib.data.readers.records import read_json
+from amber_lib.data.readers.sources import find_files
 from amber_lib.data.readers.spill import Frame, concatenate
-from amber_lib.errors import AmberError, UnusableData, did_you_mean, quote_names
+from amber_lib.data.readers.text_files import detect_encoding
+from amber_lib.data.readers.workbooks import read_workbook
+from amber_lib.errors import AmberError, UnusableData, quote_names
 from amber_lib.settings import Reading
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+# What the libraries raise for a damaged file.
+DAMAGE = (
+    OSError,
+    EOFError,
+    csv.Error,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    pa.ArrowException,
+    python_calamine.CalamineError,
+)
 
 
 def read_table(data: str, reading: Reading) -> Frame:
@@ -73,25 +87,47 @@ def _batches_of_all_files(data: str, reading: Reading, every_row: bool) -> Itera
     """Each batch that has rows, with the columns that its folders give, and with the address of its file."""
     for file in find_files(data):
         with file.local() as path, _explaining_errors(file.address):
-            for batch in _read_file(file, path, reading, every_row):
+            for batch in _read_file(path, reading, every_row):
                 if len(batch):
                     partition = {name: value for name, value in file.partition.items() if name not in batch.columns}
                     yield file.address, batch.assign(**partition) if partition else batch
 
 
-def _read_file(file: File, path: Path, reading: Reading, every_row: bool) -> Iterator[pd.DataFrame]:
-    """The batches of one file, whose local copy is at `path`, from the reader of its format."""
-    if reading.snr is not None and not arrays.is_pickle(path):
+def _read_file(path: Path, reading: Reading, every_row: bool) -> Iterator[pd.DataFrame]:
+    """The batches of one local file, from the reader of its format."""
+    found = _format(path)
+    if found in packed.FORMATS:
+        with packed.unpacked(path, found) as inner:
+            yield from _read_file(inner, reading, every_row)
+        return
+    if reading.snr is not None and found != "pickle":
         raise AmberError("--snr picks signals from RadioML's pickle, which this is not")
-    if file.is_parquet:
-        return _read_parquet(path)
-    if path.suffix.lower() in WORKBOOKS:
-        return _read_workbook(path, reading, every_row)
-    if path.suffix.lower() in arrays.SUFFIXES:
-        return arrays.read_numpy(path)
-    if arrays.is_pickle(path):
-        return arrays.read_radioml(path, reading.snr)
-    return read_delimited(path, reading, every_row)
+    readers: dict[str, Callable[[], Iterator[pd.DataFrame]]] = {
+        TEXT: lambda: read_delimited(path, reading, every_row),
+        "Parquet": lambda: columnar.read_parquet(path),
+        "Feather": lambda: columnar.read_feather(path),
+        "ORC": lambda: columnar.read_orc(path),
+        "workbook": lambda: read_workbook(path, reading, every_row),
+        "NumPy": lambda: arrays.read_numpy(path),
+        "pickle": lambda: arrays.read_radioml(path, reading.snr),
+        "JSON": lambda: read_json(path, reading.encoding or detect_encoding(path)),
+        "ARFF": lambda: datasets.read_arff(path, reading.encoding or detect_encoding(path)),
+        "LIBSVM": lambda: datasets.read_libsvm(path),
+        "Stata": lambda: datasets.read_stata(path),
+        "SAS": lambda: datasets.read_sas(path, reading.encoding),
+        "SAS transport": lambda: datasets.read_sas_transport(path, reading.encoding),
+    }
+    yield from readers[found]()
+
+
+def _format(path: Path) -> str:
+    """The file's format. Compressed text that Arrow can stream counts as text, and so needs no unpacked copy."""
+    if path.suffix in packed.STREAMED:
+        with pa.input_stream(path) as stream:
+            if format_of(path.stem, stream.read(HEAD_BYTES)) == TEXT:
+                return TEXT
+    with path.open("rb") as file:
+        return format_of(path.name, file.read(HEAD_BYTES))
 
 
 @contextmanager
@@ -103,41 +139,7 @@ def _explaining_errors(path: str) -> Iterator[None]:
         raise AmberError(f"Cannot read {path}: {error}. Name its --encoding.") from error
     except AmberError as error:
         raise type(error)(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
-    except (OSError, csv.Error, zipfile.BadZipFile, pa.ArrowException, python_calamine.CalamineError) as error:
+    except DAMAGE as error:
         # An error number means a fault of the disk, which is no reason to refuse the data.
         kind = AmberError if getattr(error, "errno", None) else UnusableData
         raise kind(f"Cannot read {path}, which may be cut off or of another format: {error}") from error
-
-
-def _read_parquet(path: Path) -> Iterator[pd.DataFrame]:
-    """Batches of rows."""
-    with pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
-        schema = file.schema_arrow
-        check_size(0, len(schema.names))
-        check_unique(schema.names)
-        columns = frames.without_index_columns(schema.names)
-        categories = {name: "category" for name in frames.pandas_categories(schema) if name in columns}
-        for batch in file.iter_batches(frames.parquet_batch_rows(len(columns)), columns=columns):
-            frame = frames.arrow_to_pandas(batch)
-            yield frame.astype(categories) if categories else frame
-
-
-def _read_workbook(path: Path, reading: Reading, every_row: bool) -> Iterator[pd.DataFrame]:
-    """One batch of text cells: the sheet that `reading` names, or the only one that has cells."""
-    with python_calamine.CalamineWorkbook.from_path(path) as book:
-        sheets = {
-            name: sheet
-            for name in book.sheet_names
-            if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height
-        }
-        if reading.sheet is None and len(sheets) != 1:
-            raise AmberError(
-                f"it has the sheets {quote_names(list(sheets))}. Name one with --sheet" if sheets else "it is empty"
-            )
-        name = reading.sheet or next(iter(sheets))
-        if name not in sheets:
-            raise AmberError(f"it has no sheet {name!r} with cells. {did_you_mean(name, sheets)}")
-        rows = [[cell_text(cell) for cell in row] for row in sheets[name].to_python()]
-    layout = Layout.find(rows[:HEAD_ROWS], reading.no_header, every_row)
-    cells = pd.DataFrame(rows[layout.start :], columns=range(layout.width), dtype="str").replace("", None)
-    yield layout.table(cells, layout.padding_columns(cells))

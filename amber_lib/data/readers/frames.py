@@ -93,6 +93,12 @@ def write_parquet(table: Any, path: Path) -> None:
             writer.write_table(batch)
 
 
+def text_category(series: pd.Series) -> pd.Series:
+    """The column as a category whose levels are text."""
+    codes, texts = cells.written_texts(series)
+    return texts.mask(texts == "").astype("category").iloc[codes].set_axis(series.index)
+
+
 def _is_lazy(data: Any) -> bool:
     # On the type, since a DataFrame's columns are its attributes too.
     return hasattr(type(data), "collect") and hasattr(type(data), "collect_schema")
@@ -146,8 +152,7 @@ def _storable(series: pd.Series) -> pd.Series:
     """The column in a type that Parquet keeps. Python objects become the text that `parse_table` reads them as."""
     cells.check_not_complex(series)
     if isinstance(series.dtype, pd.CategoricalDtype):
-        codes, texts = cells.written_texts(series)
-        return texts.mask(texts == "").astype("category").iloc[codes]
+        return text_category(series)
     if series.dtype.kind in "biufmM" or isinstance(series.dtype, pd.StringDtype):
         return series
     try:

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from amber_lib.data.columns.cells import MISSING
 from amber_lib.errors import AmberError, UnusableData
 
 HEAD_ROWS = 200  # the first rows, by which the layout is judged
 MAX_TITLE_ROWS = 4  # above a narrow table
+MAX_FOOTER_ROWS = 50
 MIN_ROWS_WITH_TOTAL = 11
 TOTAL = r"(?i)\s*(grand )?(totals?|sum|summe)\s*:?\s*"
 
@@ -23,13 +25,15 @@ class Layout:
         start: The number of the first row of data.
         width: The number of cells in a row.
         header: A name for each cell, which may be blank. The list is empty if there is no header.
-        every_row: Whether blank rows and a last row that starts with Total are data, as they must be for scoring.
+        every_row: Whether blank rows, a last row of totals and a footer of full width are data, as for scoring.
+        first_shapes: The shapes of the first cells of the first rows; see `_shape`.
     """
 
     start: int
     width: int
     header: list[str]
-    every_row: bool = False
+    every_row: bool
+    first_shapes: frozenset[str]
 
     @classmethod
     def find(cls, head: list[list[str]], no_header: bool, every_row: bool = False) -> "Layout":
@@ -45,9 +49,18 @@ class Layout:
         top = next(i for i, n in enumerate(n_filled) if n >= least_filled)
         if no_header:
             first_of_width = next(i for i, row in enumerate(head) if len(row) == width)
-            return cls(first_of_width if every_row else top, width, [], every_row)
-        top = _header_row(head, n_filled, top, most_filled)
-        return cls(top + 1, width, _header_names(head[top], head[top + 1 :], width, most_filled), every_row)
+            start, header = first_of_width if every_row else top, []
+        else:
+            start = _header_row(head, n_filled, top, most_filled) + 1
+            header = _header_names(head[start - 1], head[start:], width, most_filled)
+        data = (row for row, n in zip(head[start:], n_filled[start:], strict=True) if len(row) == width and n > 1)
+        return cls(start, width, header, every_row, frozenset(_shape(row[0]) for row in data))
+
+    def is_note(self, first_cell: str) -> bool:
+        """Whether a row's first cell is words or a rule, of a shape with which no first cell of the data starts."""
+        if first_cell.strip() in MISSING or not re.search(r"[^\W\d]{2}|^\s*#|[-=*_]{3}", first_cell):
+            return False
+        return not any(shape.startswith(_shape(first_cell)) for shape in self.first_shapes)
 
     def padding_columns(self, first_batch: pd.DataFrame) -> list[int]:
         """The positions of the nameless, empty columns, such as a separator at the end of each line makes."""
@@ -65,10 +78,28 @@ class Layout:
             not_data = not_data.union(_rows_equal_to(cells, self.header))
         if len(not_data):
             cells = cells.drop(not_data).reset_index(drop=True)
+        if not self.every_row and self.first_shapes:
+            cells = cells[: len(cells) - self._footer_rows(cells)]
         if not self.every_row and _ends_in_totals(cells):
             cells = cells[:-1]
         cells = cells.set_axis([name or f"c{j + 1}" for j, name in enumerate(header)], axis=1)
         return cells.iloc[:, [j for j in range(self.width) if j not in padding]] if padding else cells
+
+    def _footer_rows(self, cells: pd.DataFrame) -> int:
+        """How many last rows are a footer that a spreadsheet padded: a note, and then rows with a first cell alone."""
+        n_rows = 0
+        for n in range(1, min(MAX_FOOTER_ROWS, len(cells)) + 1):
+            row = cells.iloc[-n]
+            if not _is_blank(row.iloc[1:]).all():
+                break
+            if self.is_note(str(row.iloc[0])):
+                n_rows = n
+        return n_rows
+
+
+def _shape(cell: str) -> str:
+    """The cell with `a` for each run of letters and `9` for each run of digits: `a-9` for `CUST-0012`."""
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", cell.strip()))
 
 
 def _rows_equal_to(cells: pd.DataFrame, texts: list[str]) -> pd.Index:
