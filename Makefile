@@ -1,4 +1,5 @@
 PYTHON ?= python3
+CONDA ?= micromamba
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # The tests parse the pipelines as these Kubeflow releases would. tests/kubeflow_schemas.py has the same list.
@@ -7,7 +8,7 @@ READY := $(INSTALLED) $(SCHEMAS)
 
 BASE ?= docker.io/library/python:3.12-slim-bookworm
 
-.PHONY: demo test test-fast test-image test-airflow lint lock
+.PHONY: demo test test-fast test-image test-airflow test-cluster lint lock
 
 demo: $(READY)
 	$(BIN)/python examples/cancer.py amber-runs/cancer.csv
@@ -18,7 +19,7 @@ test: $(READY)
 
 # Without the tests that take seconds or need a server.
 test-fast: $(READY)
-	$(BIN)/pytest -q -n 2 -m 'not slow and not service and not image and not airflow'
+	$(BIN)/pytest -q -n 2 -m 'not slow and not service and not image and not airflow and not cluster'
 
 # Needs buildah. BASE is any Debian image with python3 and its venv module.
 test-image: $(READY)
@@ -26,6 +27,15 @@ test-image: $(READY)
 
 test-airflow: $(READY) .venv/airflow/bin/airflow
 	AIRFLOW_PYTHON=$(abspath .venv/airflow/bin/python) $(BIN)/pytest -q -m airflow
+
+# Real servers on loopback: S3, the Kubernetes control plane, MLflow and Airflow. For Linux on x86-64.
+test-cluster: $(READY) .venv/airflow/bin/airflow .venv/cluster/bin/weed
+	AIRFLOW_PYTHON=$(abspath .venv/airflow/bin/python) $(BIN)/pytest -q -m cluster
+
+.venv/cluster/bin/weed:
+	@command -v $(CONDA) >/dev/null || { echo "Install micromamba, or name another client: make CONDA=conda ..."; exit 1; }
+	$(CONDA) create --yes --quiet --prefix $(abspath .venv/cluster) --override-channels --channel conda-forge \
+	    etcd kubernetes-server=1.34 seaweedfs=4.18
 
 # Airflow's requirements clash with ours, so it has its own environment.
 .venv/airflow/bin/airflow:

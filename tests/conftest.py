@@ -6,6 +6,16 @@ os.environ["NO_GCE_CHECK"] = "true"
 os.environ["STORAGE_EMULATOR_HOST"] = "http://127.0.0.1:1"
 os.environ["KUBECONFIG"] = os.devnull
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["AWS_CONFIG_FILE"] = os.devnull
+os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
+os.environ["AWS_ACCESS_KEY_ID"] = "test-key"
+os.environ["AWS_SECRET_ACCESS_KEY"] = "test-secret"
+os.environ["AWS_ENDPOINT_URL"] = "http://127.0.0.1:1"
+os.environ.pop("AWS_ENDPOINT_URL_S3", None)
+os.environ.pop("AWS_PROFILE", None)
+os.environ.pop("AWS_SESSION_TOKEN", None)
+os.environ.pop("MLFLOW_S3_ENDPOINT_URL", None)
 
 import sys
 import uuid
@@ -13,6 +23,7 @@ import uuid
 import pytest
 from hypothesis import settings
 
+from tests.servers import seaweedfs
 from tests.stand_ins import standing_in, strict_storage
 from tests.support import amber, churn_table, free_port, noise_table, serving
 
@@ -90,6 +101,30 @@ def bucket(storage_server):
     return made
 
 
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    """SeaweedFS, as the S3 of this process and its children."""
+    with seaweedfs(tmp_path_factory.mktemp("s3")) as address:
+        os.environ["AWS_ENDPOINT_URL"] = address
+        yield address
+
+
+@pytest.fixture
+def s3_bucket(s3_server):
+    """A new, empty bucket of boto3's. `s3_bucket.uri` is its address."""
+    import boto3
+
+    made = boto3.Session().resource("s3").create_bucket(Bucket=f"b{uuid.uuid4().hex[:8]}")
+    made.uri = f"s3://{made.name}"
+    return made
+
+
+@pytest.fixture(params=["bucket", "s3_bucket"])
+def bucket_uri(request):
+    """The address of a new, empty bucket of each kind."""
+    return request.getfixturevalue(request.param).uri
+
+
 SERVERS = {"storage_server", "tracking_server", "kubeflow", "page"}
 
 
@@ -101,3 +136,5 @@ def pytest_collection_modifyitems(items):
         names = {*getattr(item, "fixturenames", ()), *(value for value in parameters if isinstance(value, str))}
         if names & {*SERVERS, "bucket"}:
             item.add_marker(pytest.mark.service)
+        if names & {"s3_server", "s3_bucket"}:
+            item.add_marker(pytest.mark.cluster)

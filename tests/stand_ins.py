@@ -1,10 +1,12 @@
 """Loopback servers for what cannot run here: the parts of Cloud Storage that the emulator lacks, and Kubeflow's API."""
 
+import http.client
 import json
 import re
+import socket
 import threading
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, quote, urlsplit
 
@@ -23,8 +25,13 @@ def standing_in(answer):
     lock = threading.Lock()
 
     class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"  # boto3 waits for its "100 Continue"
+
         def handle_any(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.close_connection = True
+            body = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
+            if len(body) < length:  # the sender is gone
+                return
             if self.headers.get("Transfer-Encoding") == "chunked":  # as `requests` sends an empty file
                 assert self.rfile.read(5) == b"0\r\n\r\n"
                 del self.headers["Transfer-Encoding"]
@@ -33,12 +40,12 @@ def standing_in(answer):
             if not isinstance(content, bytes):
                 headers, content = {"Content-Type": "application/json"}, json.dumps(content).encode()
             self.send_response(status)
-            for name, value in (headers | {"Content-Length": len(content)}).items():
+            for name, value in ({"Content-Length": len(content)} | headers | {"Connection": "close"}).items():
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(content)
 
-        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = handle_any
+        do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = handle_any
 
         def log_message(self, *_):
             pass
@@ -49,10 +56,32 @@ def standing_in(answer):
         server.shutdown()
 
 
+def forwarded(address, method, url, headers, body):
+    """The answer of the server at `address` to the same request."""
+    dropped = ("Expect",) if "X-Amz-Date" in headers else ("Host",)  # S3's signature covers the host
+    connection = http.client.HTTPConnection(urlsplit(address).netloc, timeout=30)
+    with closing(connection):
+        connection.request(method, url, body, {name: value for name, value in headers.items() if name not in dropped})
+        reply = connection.getresponse()
+        kept = {name.title(): value for name, value in reply.getheaders() if name.lower() != "transfer-encoding"}
+        return reply.status, kept, reply.read()
+
+
+def cut_off(address, method, url, headers, body):
+    """Send the server at `address` a request with only half of its body, and wait until it has given up on it."""
+    connection = http.client.HTTPConnection(urlsplit(address).netloc, timeout=30)
+    with closing(connection):
+        connection.request(method, url, body[: len(body) // 2], headers)
+        connection.sock.shutdown(socket.SHUT_WR)
+        while connection.sock.recv(4096):
+            pass
+
+
 def strict_storage(emulator):
     """In front of the emulator: pages listings, obeys `ifGenerationMatch`, and refuses two buckets.
 
     A listing has no hashes for the objects below `encrypted/`, as for those with a customer-managed key.
+    Those below `encoded/` are served with `Content-Encoding: gzip`.
     """
 
     def answer(method, url, headers, body):
@@ -76,6 +105,8 @@ def strict_storage(emulator):
             more = {"nextPageToken": str(start + PAGE)} if start + PAGE < len(items) else {}
             return 200, {}, {"items": items[start : start + PAGE], **more}
         kept = {name: value for name, value in reply.headers.items() if name.lower() != "content-length"}
+        if query.get("alt") == "media" and "/o/encoded%2F" in path:
+            kept["Content-Encoding"] = "gzip"
         return reply.status_code, kept, reply.content
 
     return answer

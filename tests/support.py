@@ -1,12 +1,6 @@
 """Tables and helpers that several test files use."""
 
 import json
-import os
-import signal
-import socket
-import subprocess
-import time
-import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,6 +16,8 @@ from amber_lib.settings import Settings
 from amber_lib.steps import ingest
 from amber_lib.steps.executor import Executor
 from amber_lib.steps.request import Request
+from tests.servers import answers, started
+from tests.servers import free_port as free_port
 
 ROOT = Path(__file__).parent.parent
 
@@ -110,28 +106,9 @@ def ingested(frame, target="y", **settings):
     return dataset.read(), dataset.read_test_rows()
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 @contextmanager
 def serving(command, folder, port):
     """Start an MLflow server on loopback, wait for it, and end it with all its workers."""
     address = f"http://127.0.0.1:{port}"
-    with Path(folder, "server.log").open("w") as log:
-        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, start_new_session=True)
-    try:
-        for _ in range(400):
-            assert process.poll() is None, Path(folder, "server.log").read_text()
-            try:
-                urllib.request.urlopen(f"{address}/health", timeout=2).close()
-                break
-            except OSError:
-                time.sleep(0.3)
+    with started(command, Path(folder, "server.log"), lambda: answers(f"{address}/health")):
         yield address
-    finally:
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()

@@ -8,6 +8,7 @@ import zipfile
 import numpy as np
 
 from amber_lib.artifacts.manifest import CHECKPOINT, UNFINISHED
+from amber_lib.errors import AmberError
 from amber_lib.selection.loop import Arrays
 from amber_lib.storage import Location, storage_for
 
@@ -50,8 +51,11 @@ class Checkpoint:
 
     def clear(self) -> None:
         """Delete the file, once the step's result is stored."""
-        self._storage.delete(self._address)
-        self._storage.delete(self._marker)
+        try:
+            self._storage.delete(self._address)
+            self._storage.delete(self._marker)
+        except AmberError as error:  # the keys that Kubeflow gives a namespace may not delete
+            logger.warning("The checkpoint is left behind. %s", error)
 
     def _read(self) -> None:
         content = self._storage.read(self._address)

@@ -1,8 +1,9 @@
 """A step's directory or a run folder as a local path, also when it is in a bucket."""
 
+import os
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
@@ -11,6 +12,8 @@ from filelock import FileLock, Timeout
 
 from amber_lib.artifacts.dataset import DatasetDirectory
 from amber_lib.artifacts.manifest import LOCK, MANIFEST, UNFINISHED
+from amber_lib.artifacts.models import ModelDirectory
+from amber_lib.artifacts.run_folder import RunFolder
 from amber_lib.errors import AmberError
 from amber_lib.storage import Location, is_remote, storage_for
 from amber_lib.storage.local import DRAFTS
@@ -18,6 +21,7 @@ from amber_lib.storage.local import DRAFTS
 DATASET = Path(DatasetDirectory.NAME)
 # One of these files shows that a folder is a step's directory or a run folder.
 MARKERS = [(folder / name).as_posix() for folder in (Path(), DATASET) for name in (MANIFEST, UNFINISHED)]
+UNCHANGED = (0, 0)  # the times of a file that is as in the bucket, which any write then changes
 
 
 class Mirror:
@@ -46,19 +50,28 @@ class Mirror:
                 for path in new_folders:
                     path.rmdir()
 
+    def fetch(self, paths: Iterable[Path]) -> None:
+        """Make these files, and all files in these folders, readable. In a local folder they are so already."""
+
     def push(self) -> None:
         """Store the changes. In a local folder they are stored already."""
 
 
 class BucketMirror(Mirror):
-    """A copy of a bucket's folder `uri` in the scratch folder `path`."""
+    """A copy of a bucket's folder `uri` in the scratch folder `path`.
+
+    At first it has only the JSON records. Each other file is a hollow one of the right size until `fetch` fills it,
+    so that a directory can be checked, or replaced, without a download of its rows or models.
+    """
 
     def __init__(self, path: Path, uri: str) -> None:
         super().__init__(path)
         self._uri, self._storage = uri, storage_for(uri)
         self._token = self._storage.read(self._address(LOCK))
+        self._hollow: dict[Path, str] = {}  # the address of each file that is still to be fetched
         if any(self._storage.find(self._address(marker)) for marker in MARKERS):
-            self._download()
+            self._make_hollow_files()
+            self.fetch(path.rglob("*.json"))
         elif any(file.name != LOCK for file in self._storage.files_below(uri, limit=10)):
             (path / "other files").touch()  # enough for the folder to be refused, and it may hold terabytes
         self._pushed = self._modification_times()
@@ -67,6 +80,13 @@ class BucketMirror(Mirror):
     def exclusive(self) -> Iterator[None]:
         """A bucket has no lock that ends with its holder, so it is `push` that stops the second of two runs."""
         yield
+
+    def fetch(self, paths: Iterable[Path]) -> None:
+        """Download these files, and all files in these folders. Call it before any of them is changed."""
+        wanted = set(paths)
+        for path in [path for path in self._hollow if wanted.intersection((path, *path.parents))]:
+            self._storage.download(self._hollow.pop(path), path)
+            os.utime(path, ns=UNCHANGED)
 
     def push(self) -> None:
         """Copy the changed files to the bucket, and delete those that are gone."""
@@ -104,13 +124,16 @@ class BucketMirror(Mirror):
             raise _in_use(self._uri)
         self._token = token
 
-    def _download(self) -> None:
+    def _make_hollow_files(self) -> None:
         for file in self._storage.files_below(self._uri):
             path = self.path / file.name
             if not path.resolve().is_relative_to(self.path.resolve()):
                 raise AmberError(f"{file.address} has a name that no file can have. Rename it.")
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._storage.download(file.address, path)
+            with path.open("wb") as hollow:
+                hollow.truncate(file.size)  # takes no space on the disk
+            os.utime(path, ns=UNCHANGED)
+            self._hollow[path] = file.address
 
     def _address(self, name: Path | str) -> str:
         return f"{self._uri}/{Path(name).as_posix()}"
@@ -120,18 +143,35 @@ class BucketMirror(Mirror):
 
 
 @contextmanager
-def open_mirror(location: Location) -> Iterator[Mirror]:
-    """The folder as a local one. An error that names the copy is reworded to name the bucket."""
+def open_mirror(location: Location, *, only_records: bool = False) -> Iterator[Mirror]:
+    """The folder as a local one. An error that names the copy is reworded to name the bucket.
+
+    With `only_records`, a file other than JSON must be fetched before it is read.
+    """
     if not is_remote(location):
         yield Mirror(Path(location))
         return
     uri = str(location).rstrip("/")
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            yield BucketMirror(Path(scratch), uri)
+            mirror = BucketMirror(Path(scratch), uri)
+            if not only_records:
+                mirror.fetch([mirror.path])
+            yield mirror
         except AmberError as error:
             error.args = (str(error).replace(scratch, uri),)
             raise
+
+
+@contextmanager
+def open_results(location: Location, *, with_model: bool = False) -> Iterator[RunFolder]:
+    """A run folder for reading its records, its ranking and its report, and `with_model` for predicting."""
+    with open_mirror(location, only_records=True) as mirror:
+        folder = RunFolder(mirror.path)
+        mirror.fetch([folder.ranking.path, folder.report.path])
+        if with_model and folder.has(ModelDirectory) and not folder.model.is_damaged:
+            mirror.fetch(folder.model.serving_files())
+        yield folder
 
 
 def _in_use(location: Location) -> AmberError:

@@ -52,7 +52,7 @@ def run(**values: Any) -> None:
 
     DATA is a Parquet file, folder or quoted glob, a CSV or TSV file (also gzipped), a workbook,
     a .npy or .npz file, or RadioML's pickle.
-    DATA and --out may be gs:// addresses.
+    DATA and --out may be gs:// or s3:// addresses.
 
     \b
     amber run data.csv --target churn

@@ -24,7 +24,7 @@ LOCATIONS = (
     "store",
     "work",
     "from_run",
-)  # the values that may be a gs:// address
+)  # the values that may be a bucket's address
 ONLY_FLAGS = {
     "overwrite",
     "force",
@@ -48,7 +48,7 @@ from_option = click.option(
     "Without DATA, its settings are the defaults.",
 )
 store_option = partial(
-    click.option, "--store", metavar="DIR", help="The folder or gs:// prefix of the published selections."
+    click.option, "--store", metavar="DIR", help="The folder, or gs:// or s3:// prefix, of the published selections."
 )
 
 
@@ -138,7 +138,7 @@ def _check_locations(values: Mapping[str, Any]) -> None:
 def _check_tracking(tracking: Tracking) -> None:
     """MLflow takes seconds to load, so it is asked only about schemes other than the usual ones."""
     server, artifacts = storage.scheme_of(tracking.uri), storage.scheme_of(tracking.artifact_location or "")
-    if server not in ("", "sqlite", "http", "https") or artifacts not in ("", "gs"):
+    if server not in ("", "sqlite", "http", "https") or artifacts not in ("", *storage.BUCKET_SCHEMES):
         from amber_lib.tracking.client import check_schemes
 
         check_schemes(tracking)

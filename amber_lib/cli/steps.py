@@ -50,7 +50,7 @@ class StepCommands(Commands):
 def step() -> None:
     """Run one step, as a container does.
 
-    Each step reads the directories of earlier steps and writes its own; any may be a gs:// prefix.
+    Each step reads the directories of earlier steps and writes its own; any may be a gs:// or s3:// prefix.
     The settings are given to ingest.
     """
 

@@ -8,12 +8,13 @@ from pydantic import BaseModel
 
 from amber_lib.artifacts.dataset import DatasetDirectory
 from amber_lib.artifacts.files import read_json, write_json
+from amber_lib.artifacts.manifest import MANIFEST
 from amber_lib.artifacts.models import ModelsDirectory
 from amber_lib.errors import AmberError, TrackingError
 from amber_lib.jobs.reselection import publishing
 from amber_lib.jobs.reselection.outcome import Outcome
 from amber_lib.jobs.reselection.store import Store
-from amber_lib.jobs.run import claim_folder, open_directory, save_run
+from amber_lib.jobs.run import check_folder, open_directory, save_run
 from amber_lib.progress import ProgressFactory, no_progress_factory
 from amber_lib.settings import Tracking
 from amber_lib.steps import all_steps, conclude, ingest
@@ -21,7 +22,8 @@ from amber_lib.steps.executor import Executor
 from amber_lib.steps.parts import gather_models
 from amber_lib.steps.request import Request
 from amber_lib.steps.step import WHOLE, Share
-from amber_lib.storage import SCHEME, Location, is_remote, scheme_of
+from amber_lib.storage import BUCKET_SCHEMES, Location, is_remote, scheme_of, storage_for
+from amber_lib.storage.s3 import has_own_server
 from amber_lib.tracking.run_logger import connect
 
 logger = logging.getLogger(__name__)
@@ -47,7 +49,7 @@ def check_for_cluster(tracking: Tracking, *results: str | None) -> None:
     tracking.on_cluster()
     for place in results:
         if place and not is_remote(place):
-            raise AmberError(f"On a cluster, {place} would die with its pod. Give a gs:// address.")
+            raise AmberError(f"On a cluster, {place} would die with its pod. Give a gs:// or s3:// address.")
 
 
 def begin(
@@ -61,20 +63,29 @@ def begin(
     overwrite: bool = False,
     progress_factory: ProgressFactory = no_progress_factory,
 ) -> Outcome | None:
-    """Run the ingest step. Returns an outcome if a re-selection into `store` ends here. `out` is only checked."""
+    """Run the ingest step. Returns an outcome if a re-selection into `store` ends here. `out` is only checked.
+
+    The step's own artifact must reach MLflow. Otherwise the pipeline would succeed and leave no model there.
+    """
     from amber_lib.tracking.client import check_schemes  # loads MLflow, which not every pod needs
 
     check_schemes(tracking)
     if out:
-        with claim_folder(request, out, overwrite=False):
-            pass
+        check_folder(request, out)
     if not store:
         executor = Executor(tracking, request, progress_factory)
-        with executor.logger.running(finish=False):
+        with executor.logger.running(finish=False, must_log=True):
             executor.execute_at(ingest.STEP, [], dataset, overwrite=overwrite)
         return None
     outcome = publishing.begin(
-        request, dataset, Store(store), tracking, force=force, overwrite=overwrite, progress_factory=progress_factory
+        request,
+        dataset,
+        Store(store),
+        tracking,
+        force=force,
+        overwrite=overwrite,
+        must_log=True,
+        progress_factory=progress_factory,
     )
     if outcome and tracking.pipeline_run:  # no later step will end a run that this try, or an earlier one, began
         _close_if_open(tracking, "FAILED" if outcome.action == "refused" else "FINISHED")
@@ -109,13 +120,30 @@ def report_outcome(outcome: Outcome | None, directory: str) -> None:
 
 
 def checkpoints(dataset_uri: str, part: str) -> str | None:
-    """A pod's directory for checkpoints, or None if the dataset is in a kind of store that AMBER cannot reach.
+    """A pod's directory for checkpoints, or None if the pod cannot reach the place where Kubeflow keeps the dataset.
 
-    It lies beside the dataset, since a pod's own output is only uploaded when it succeeds.
+    It lies beside the dataset, since a pod's own output is only uploaded when it succeeds. Its name must not begin
+    with the dataset's, because launchers up to 2.16.1 download all that does.
     """
-    if scheme_of(dataset_uri) and not dataset_uri.startswith(SCHEME):
+    dataset = dataset_uri.rstrip("/")
+    if scheme_of(dataset) == "minio" and has_own_server():  # Kubeflow's name for its own S3 server
+        dataset = dataset.replace("minio", "s3", 1)
+    if problem := _why_out_of_reach(dataset):
+        logger.warning("This pod keeps no checkpoint, so a retry would start the step again. %s", problem)
         return None
-    return f"{dataset_uri.rstrip('/')}-checkpoint-{part.replace('/', '-of-')}"
+    parent, slash, name = dataset.rpartition("/")
+    return f"{parent}{slash}checkpoint-{part.replace('/', '-of-')}-{name}"
+
+
+def _why_out_of_reach(dataset: str) -> str | None:
+    """The launcher has a server and keys of its own, so the pod's may lead elsewhere, or nowhere."""
+    advice = "Give --s3-endpoint and --s3-secret for the server of the pipeline root."
+    if scheme_of(dataset) not in ("", *BUCKET_SCHEMES):
+        return advice
+    try:
+        return None if storage_for(dataset).find(f"{dataset}/{MANIFEST}") else advice
+    except AmberError as error:
+        return str(error)
 
 
 def gather(name: str, dataset: str, parts: Sequence[str], out: str, tracking: Tracking) -> None:

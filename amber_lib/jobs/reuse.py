@@ -49,7 +49,7 @@ def reusable_steps(
 
 def inherited_settings(from_run: Location) -> dict[str, Any]:
     """The settings that the user gave to an earlier run."""
-    with open_mirror(f"{str(from_run).rstrip('/')}/{DatasetDirectory.NAME}") as mirror:
+    with open_mirror(f"{str(from_run).rstrip('/')}/{DatasetDirectory.NAME}", only_records=True) as mirror:
         dataset = DatasetDirectory(mirror.path)
         _require_run(dataset, from_run)
         given = dataset.source.given or dataset.settings.model_dump(exclude_defaults=True)

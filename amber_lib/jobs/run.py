@@ -47,6 +47,12 @@ def claim_folder(request: Request, out: Location | None, *, overwrite: bool) -> 
             yield Workspace(location, mirror, folder)
 
 
+def check_folder(request: Request, out: Location) -> None:
+    """Refuse now a folder that `save_run` would refuse at the end."""
+    with open_mirror(out, only_records=True) as mirror:
+        RunFolder(mirror.path).check_writable(request.run_key, run_directories(), overwrite=False)
+
+
 def run(
     request: Request,
     tracking: Tracking,
@@ -113,7 +119,7 @@ def save_run(locations: Sequence[Location], out: Location, *, overwrite: bool = 
     """Make a run folder of finished step directories that lie apart. The dataset comes first."""
     with ExitStack() as stack:
         sources = [open_directory(stack.enter_context(open_mirror(location)).path) for location in locations]
-        run_key, mirror = sources[0].require().run, stack.enter_context(open_mirror(out))
+        run_key, mirror = sources[0].require().run, stack.enter_context(open_mirror(out, only_records=True))
         folder = RunFolder(mirror.path)
         folder.check_writable(run_key, run_directories(), overwrite=overwrite)
         for source in sources:

@@ -97,7 +97,7 @@ class Executor:
         with ExitStack() as stack:
             mirrors = [stack.enter_context(open_mirror(location)) for location in inputs]
             directories = [kind(mirror.path) for kind, mirror in zip(step.inputs, mirrors, strict=True)]
-            mirror = stack.enter_context(open_mirror(out))
+            mirror = stack.enter_context(open_mirror(out, only_records=True))  # an earlier result is only replaced
             if not mirror.path.is_file():
                 stack.enter_context(mirror.exclusive())
             options["checkpoints"] = options.get("checkpoints") or out

@@ -1,4 +1,4 @@
-"""Tells local paths from `gs://bucket/name` addresses, and refuses any other scheme."""
+"""Tells local paths from `gs://bucket/name` and `s3://bucket/name` addresses, and refuses any other scheme."""
 
 import re
 from pathlib import Path
@@ -6,8 +6,8 @@ from pathlib import Path
 from amber_lib.errors import AmberError
 
 Location = str | Path
-SCHEME = "gs://"
-OBJECT = re.compile(r"gs://([a-z0-9](?:[\w.-]*[a-z0-9])?)(?:/(.*))?", re.DOTALL)
+BUCKET_SCHEMES = ("gs", "s3")
+OBJECT = re.compile(r"\w+://([a-z0-9](?:[\w.-]*[a-z0-9])?)(?:/(.*))?", re.DOTALL)
 # `s3://x`, or the `s3:/x` that pathlib makes of it. One letter before `:/` is a Windows drive.
 ADDRESS = re.compile(r"([^/@]+)://|([A-Za-z][\w+.-]+):(?:/|$)")
 
@@ -24,14 +24,14 @@ def printable(address: object) -> str:
 
 
 def is_remote(location: object) -> bool:
-    """True for Cloud Storage and false for a local path. Any other address is refused, or it would become a folder."""
+    """True for a bucket and false for a local path. Any other address is refused, or it would become a folder."""
     scheme = scheme_of(location)
-    if scheme == "gs":
+    if scheme in BUCKET_SCHEMES:
         bucket_and_name(str(location))
     elif scheme:
         raise AmberError(
             f"{printable(location)} has the scheme {scheme!r}, which AMBER cannot use. "
-            "Give a local path or a gs:// address."
+            "Give a local path, or a gs:// or s3:// address."
         )
     return bool(scheme)
 
@@ -44,8 +44,8 @@ def local_path(location: str | Path, option: str) -> Path:
 
 
 def bucket_and_name(uri: str) -> tuple[str, str]:
-    """The two parts of a `gs://` address."""
+    """The two parts of a bucket's address."""
     parts = OBJECT.fullmatch(uri)
     if parts is None:
-        raise AmberError(f"{printable(uri)} is not an address of the form gs://bucket/name.")
+        raise AmberError(f"{printable(uri)} is not an address of the form {scheme_of(uri)}://bucket/name.")
     return parts[1], parts[2] or ""

@@ -1,123 +1,66 @@
 """Google Cloud Storage. No other module imports its client."""
 
 import os
-import re
-import secrets
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from amber_lib.errors import AmberError
-from amber_lib.storage.addresses import SCHEME, bucket_and_name
-from amber_lib.storage.interface import Storage, StoredFile
+from amber_lib.storage.addresses import bucket_and_name
+from amber_lib.storage.bucket import BucketStorage
+from amber_lib.storage.interface import StoredFile
+
+NO_OBJECT = 0  # as a generation in a condition
 
 
-class CloudStorage(Storage):
-    """The `Storage` of `gs://` addresses, in which a folder is a prefix of objects' names."""
-
-    def read(self, address: str) -> bytes | None:
-        return _read(address)[0]
+class CloudStorage(BucketStorage):
+    """The `Storage` of `gs://` addresses. An object's version is its generation."""
 
     def write(self, address: str, content: bytes) -> None:
         with _bucket(address) as (bucket, name):
             bucket.blob(name).upload_from_string(content)
 
-    def replace(self, address: str, content: bytes, expected: bytes | None) -> bool:
-        from google.api_core.exceptions import PreconditionFailed
-
-        found, generation = _read(address)
-        if found != expected:
-            return False
+    def upload(self, path: Path, address: str) -> None:
         with _bucket(address) as (bucket, name):
-            try:
-                bucket.blob(name).upload_from_string(content, if_generation_match=generation)
-            except PreconditionFailed:
-                # The client retries, so the first try may have succeeded with its answer lost.
-                return self.read(address) == content
-        return True
+            bucket.blob(name).upload_from_filename(path)
 
     def delete(self, address: str) -> None:
         with _bucket(address) as (bucket, name):
             bucket.delete_blobs([name], on_error=lambda missing: None)
 
-    def find(self, address: str) -> StoredFile | None:
-        return next((file for file in _listing(address, limit=1) if file.address == address), None)
+    def _objects(self, prefix: str, page_size: int) -> Iterator[StoredFile]:
+        with _bucket(prefix) as (bucket, start):
+            for blob in bucket.list_blobs(prefix=start, page_size=page_size):
+                yield StoredFile(f"gs://{bucket.name}/{blob.name}", blob.name[len(start) :], _checksum(blob), blob.size)
 
-    def files_below(self, folder: str, limit: int | None = None) -> list[StoredFile]:
-        return _listing(f"{folder.rstrip('/')}/", limit)
+    def _read_version(self, address: str) -> tuple[bytes, str] | None:
+        from google.api_core.exceptions import NotFound, PreconditionFailed
 
-    def glob(self, pattern: str) -> list[StoredFile]:
-        candidates = _listing(re.split(r"[*?[]", pattern)[0])
-        return [file for file in candidates if _matches(file.address.split("/"), pattern.split("/"))]
-
-    def checksum(self, file: StoredFile) -> str:
-        """From the object's metadata, so unchanged data costs no download."""
-        return file.checksum
-
-    def download(self, address: str, path: Path) -> None:
         with _bucket(address) as (bucket, name):
-            bucket.blob(name).download_to_filename(path)
+            while blob := bucket.get_blob(name):
+                generation = int(blob.generation)
+                try:
+                    return blob.download_as_bytes(if_generation_match=generation), str(generation)
+                except (NotFound, PreconditionFailed):
+                    continue  # replaced between the two requests
+        self.find(address)  # tells a missing bucket from a missing object
+        return None
 
-    def upload(self, path: Path, address: str) -> None:
+    def _write_if(self, address: str, content: bytes, version: str | None) -> bool:
+        from google.api_core.exceptions import PreconditionFailed
+
         with _bucket(address) as (bucket, name):
-            bucket.blob(name).upload_from_filename(path)
-
-    @contextmanager
-    def reading(self, address: str) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory() as scratch:
-            path = Path(scratch, Path(address).name)
-            self.download(address, path)
-            yield path
-
-    @contextmanager
-    def writing(self, address: str) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory() as scratch:
-            path = Path(scratch, Path(address).name)
-            yield path
-            self.upload(path, address)
-
-    def check_writable(self, folder: str) -> None:
-        probe = f"{folder.rstrip('/')}/.probe-{secrets.token_hex(4)}"
-        self.write(probe, b"")
-        self.delete(probe)
-
-
-def _listing(prefix: str, limit: int | None = None) -> list[StoredFile]:
-    """The objects whose address starts with `prefix`, from all pages."""
-    with _bucket(prefix) as (bucket, start):
-        return [
-            StoredFile(f"{SCHEME}{bucket.name}/{blob.name}", blob.name[len(start) :], _checksum(blob))
-            for blob in bucket.list_blobs(prefix=start, max_results=limit)
-            if not blob.name.endswith("/")  # the console's placeholder for a folder
-        ]
-
-
-def _matches(parts: list[str], pattern: list[str]) -> bool:
-    """As on a disk: `*` stays within a folder, and `**` is any number of folders."""
-    if not parts or not pattern:
-        return not parts and not pattern
-    if pattern[0] == "**":
-        return len(pattern) == 1 or _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
-    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
-
-
-def _read(uri: str) -> tuple[bytes | None, int]:
-    """An object's content and generation, or None and 0 if there is none."""
-    from google.api_core.exceptions import NotFound, PreconditionFailed
-
-    with _bucket(uri) as (bucket, name):
-        while blob := bucket.get_blob(name):
-            generation = int(blob.generation)
             try:
-                return blob.download_as_bytes(if_generation_match=generation), generation
-            except (NotFound, PreconditionFailed):
-                continue  # replaced between the two requests
-    _listing(uri, limit=1)  # tells a missing bucket from a missing object
-    return None, 0
+                bucket.blob(name).upload_from_string(content, if_generation_match=int(version or NO_OBJECT))
+            except PreconditionFailed:
+                return False
+        return True
+
+    def _download_raw(self, address: str, path: Path) -> None:
+        with _bucket(address) as (bucket, name):
+            bucket.blob(name).download_to_filename(path, raw_download=True)
 
 
 def _checksum(blob: Any) -> str:

@@ -8,11 +8,12 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class StoredFile:
-    """A file that was found. `name` is relative to the folder that was listed. Only a bucket gives a `checksum`."""
+    """A file that was found. `name` is relative to the folder that was listed. Only a bucket gives the other two."""
 
     address: str
     name: str
     checksum: str = ""
+    size: int = 0
 
 
 class Storage(ABC):
@@ -72,3 +73,7 @@ class Storage(ABC):
     @abstractmethod
     def check_writable(self, folder: str) -> None:
         """Raise an AmberError unless files can be made in the folder, which need not exist. Leaves nothing behind."""
+
+    def ignores_conditions(self, folder: str) -> bool:
+        """Whether `replace` can let two writers succeed here, as on some servers that imitate S3."""
+        return False

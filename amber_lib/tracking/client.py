@@ -19,6 +19,12 @@ from amber_lib.settings import Tracking
 from amber_lib.storage.local import atomic_write
 
 SQLITE = "sqlite:///"
+ARTIFACT_WRITES = ("log_artifact", "log_dict", "log_model_artifacts", "log_text")
+ARTIFACT_ADVICE = (
+    "An artifact could not be stored. Give this process access to the experiment's artifact location, or use a new "
+    "--experiment on a server that has --artifacts-destination."
+)
+HOST_ADVICE = "Add this host and port to the server's --allowed-hosts."
 
 
 class Client:
@@ -33,13 +39,13 @@ class Client:
         method = getattr(self._client, name)
 
         def call(*arguments: Any, **options: Any) -> Any:
-            with self._service_errors():
+            with self._service_errors(advice=ARTIFACT_ADVICE if name in ARTIFACT_WRITES else ""):
                 return method(*arguments, **options)
 
         return call
 
     @contextmanager
-    def _service_errors(self, also: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    def _service_errors(self, also: tuple[type[Exception], ...] = (), advice: str = "") -> Iterator[None]:
         try:
             yield
         except Exception as error:
@@ -49,7 +55,9 @@ class Client:
                 raise
             cause = str(error).strip().partition("\n")[0]
             message = without_secrets(f"Cannot use MLflow at {self._uri}: {cause}")[:500]
-            raise TrackingError(message, getattr(error, "error_code", None)) from None
+            if "Invalid Host header" in str(error):
+                advice = HOST_ADVICE
+            raise TrackingError(f"{message}\n{advice}".strip(), getattr(error, "error_code", None)) from None
 
 
 @contextmanager

@@ -32,6 +32,7 @@ class RunLogger:
         self._tracking, self._trust = tracking, trust
         self._tracker: Tracker | None = None
         self.is_enabled, self.is_opened = tracking is not None, False
+        self._must_log = False
 
     def open(self, dataset: DatasetDirectory, *, required: bool) -> None:
         """Find or start the dataset's run, and save its id in the manifest. An outage is an error if `required`."""
@@ -58,6 +59,8 @@ class RunLogger:
             if self._tracker is not None:
                 action(self._tracker)
         except TrackingError as error:
+            if self._must_log:
+                raise
             self._give_up(error)
 
     def log_step(self, directory: StepDirectory, log: Callable[["Tracker", Any], None], *, once: bool) -> None:
@@ -82,15 +85,21 @@ class RunLogger:
         self.attempt(lambda tracker: tracker.close(status))
 
     @contextmanager
-    def running(self, *, finish: bool = True) -> Iterator[None]:
-        """End the run as failed if the block fails. If it succeeds and `finish` is set, end it as finished."""
+    def running(self, *, finish: bool = True, must_log: bool = False) -> Iterator[None]:
+        """End the run as failed if the block fails. If it succeeds and `finish` is set, end it as finished.
+
+        With `must_log`, what cannot be logged within the block is an error.
+        """
+        self._must_log, status = must_log, "FINISHED" if finish else None
         try:
             yield
         except BaseException as error:
-            self.close("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+            status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
             raise
-        if finish:
-            self.close("FINISHED")
+        finally:
+            self._must_log = False
+            if status:
+                self.close(status)
 
     def _give_up(self, error: TrackingError) -> None:
         self._tracker = None

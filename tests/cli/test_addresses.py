@@ -10,7 +10,6 @@ from amber_lib import AmberSelector, storage
 from amber_lib.cli import main
 from amber_lib.cli.options import parse
 from amber_lib.errors import AmberError
-from amber_lib.jobs import pods
 from amber_lib.settings import Tracking
 from pipelines.__main__ import main as pipelines
 from tests.support import amber, free_port, simple_table
@@ -64,7 +63,7 @@ def refused(place, address, **names):
 
 @pytest.mark.parametrize("place", PLACES)
 def test_an_unknown_scheme_is_refused_wherever_an_address_is_taken(place, finished):
-    for address in ("s3://bucket/x", "nosuch:/bucket/x", "s3://me:hunter2/a@bucket/x"):
+    for address in ("abfs://bucket/x", "nosuch:/bucket/x", "abfs://me:hunter2/a@bucket/x"):
         printed = refused(place, address, run=finished[0], data=finished[1])
         assert f"has the scheme '{address.partition(':')[0]}'" in printed
         assert "hunter2" not in printed
@@ -105,7 +104,7 @@ def test_whatever_mlflow_knows_is_taken(uri, artifacts):
 
 @pytest.mark.parametrize(
     "address",
-    ["https://host/x?key=hunter2", "file:///tmp/x", "GS://bucket/x", "c://x", "s3:", "zip::s3://x", Path("s3://b/x")],
+    ["https://host/x?key=hunter2", "file:///tmp/x", "GS://bucket/x", "c://x", "hdfs:", "zip::s3://x", "minio://b/x"],
 )
 def test_other_spellings_are_refused(address):
     with pytest.raises(AmberError, match="has the scheme") as error:
@@ -113,7 +112,10 @@ def test_other_spellings_are_refused(address):
     assert "hunter2" not in str(error.value)
 
 
-@pytest.mark.parametrize("address", ["gs:/bucket/x", "gs://", "gs://me:hunter2@bucket/x"])
+@pytest.mark.parametrize(
+    "address",
+    ["gs:/bucket/x", "gs://", "gs://me:hunter2@bucket/x", "s3:", Path("s3://b/x"), "s3://me:hunter2/a@bucket/x"],
+)
 def test_a_malformed_bucket_address_is_refused(address):
     with pytest.raises(AmberError, match="not an address of the form") as error:
         storage.is_remote(address)
@@ -136,10 +138,3 @@ def test_the_selector_refuses_an_address_without_showing_its_password(name, suff
     with pytest.raises(AmberError, match="s3://") as error:
         AmberSelector(**{name: f"s3://me:hunter2@bucket/x.{suffix}"}).fit(table.drop(columns="y"), table.y)
     assert "hunter2" not in str(error.value)
-
-
-def test_kubeflows_own_stores_have_no_checkpoint_and_are_not_refused():
-    assert pods.checkpoints("minio://mlpipeline/run/dataset", "1/2") is None
-    assert pods.checkpoints("s3://mlpipeline/run/dataset", "1/2") is None
-    assert pods.checkpoints("gs://root/dataset", "1/2") == "gs://root/dataset-checkpoint-1-of-2"
-    assert pods.checkpoints("/root/dataset", "all") == "/root/dataset-checkpoint-all"

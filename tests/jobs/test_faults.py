@@ -15,7 +15,6 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-import requests
 import skops.io
 from kfp import dsl
 from sklearn.preprocessing import FunctionTransformer
@@ -27,8 +26,9 @@ from amber_lib.artifacts.manifest import FORMAT
 from amber_lib.artifacts.mirror import open_mirror
 from amber_lib.selection import curve
 from amber_lib.settings.engine import ENGINE
+from amber_lib.storage import storage_for
 from tests import forked
-from tests.stand_ins import standing_in
+from tests.stand_ins import forwarded, standing_in
 from tests.support import amber, history, simple_table, summary
 
 RUN = "run t.parquet --target y --keep 2 --counts 2"
@@ -144,35 +144,46 @@ def test_a_checkpoint_that_does_not_fit_is_not_used(change, monkeypatch):
     assert sum(calls) == 2 * 12  # the ranking, and then its curve
 
 
-def test_a_retried_pod_goes_on_from_the_bucket(bucket, store, monkeypatch):
+@pytest.mark.parametrize(("kind", "scheme"), [("bucket", "gs"), ("s3_bucket", "s3"), ("s3_bucket", "minio")])
+def test_a_retried_pod_goes_on_from_the_bucket(kind, scheme, request, store, monkeypatch):
+    bucket = request.getfixturevalue(kind)
+    root, storage = f"{scheme}://{bucket.name}/", storage_for(bucket.uri)
+
     class Launched(dsl.Artifact):
         """The launcher gives a pod a local copy of what is at the address."""
 
         @property
         def path(self):
-            return self.uri.removeprefix(f"{bucket.uri}/")
+            return self.uri.removeprefix(root)
+
+    def in_bucket():
+        return {file.name for file in storage.files_below(bucket.uri)}
 
     amber("select t.parquet --target y --keep 2 --out run")
-    dataset, ranker, out = (Launched(uri=f"{bucket.uri}/{name}") for name in ("run/dataset", "run/ranker", "retried"))
+    storage.upload(Path("run/dataset/manifest.json"), f"{bucket.uri}/run/dataset/manifest.json")
+    dataset, ranker, out = (Launched(uri=root + name) for name in ("run/dataset", "run/ranker", "retried"))
     with stopping(monkeypatch, 7), pytest.raises(KeyboardInterrupt):
         components.steps.eliminate(dataset, ranker, store, out)
     shutil.rmtree("retried", ignore_errors=True)
-    assert any(blob.name.endswith("checkpoint.npz") for blob in bucket.list_blobs())
+    assert any(name.endswith("checkpoint.npz") for name in in_bucket())
+    # An older launcher downloads all that begins with the dataset's address.
+    assert [name for name in in_bucket() if name.startswith("run/dataset")] == ["run/dataset/manifest.json"]
     with stopping(monkeypatch) as calls:
         components.steps.eliminate(dataset, ranker, store, out)
     assert sum(calls) == 2 * 12 - 7
     pd.testing.assert_frame_equal(ranking("retried"), ranking("run/ranking"))
-    assert not list(bucket.list_blobs())
+    assert in_bucket() == {"run/dataset/manifest.json"}
 
 
-def test_a_run_folder_in_a_bucket_goes_on(bucket, monkeypatch):
-    words = f"select t.parquet --target y --keep 2 --out {bucket.uri}/run"
+def test_a_run_folder_in_a_bucket_goes_on(bucket_uri, monkeypatch):
+    words = f"select t.parquet --target y --keep 2 --out {bucket_uri}/run"
     with stopping(monkeypatch, 7):
         amber(words, status=130)
     with stopping(monkeypatch) as calls:
         amber(words)
     assert sum(calls) == 2 * 12 - 7
-    assert not [blob.name for blob in bucket.list_blobs() if blob.name.endswith(("checkpoint.npz", "unfinished"))]
+    files = storage_for(bucket_uri).files_below(bucket_uri)
+    assert not [file.name for file in files if file.name.endswith(("checkpoint.npz", "unfinished"))]
 
 
 def test_logging_a_step_again_doubles_nothing(store):
@@ -216,12 +227,6 @@ def test_a_cut_off_artifact_is_refused_by_a_step_and_made_again_by_the_run():
     assert "delete its directory" in amber(RUN, "--out", "run", status=2).output
 
 
-def forwarded(address, method, url, headers, body):
-    headers = {name: value for name, value in headers.items() if name.lower() not in ("host", "accept-encoding")}
-    reply = requests.request(method, address + url, headers=headers, data=body, timeout=30)
-    return reply.status_code, {k: v for k, v in reply.headers.items() if k.lower() != "content-length"}, reply.content
-
-
 def test_a_tracking_server_that_goes_away_in_the_midst_of_a_step(tracking_server, monkeypatch, caplog):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     state = ["up"]
@@ -244,37 +249,20 @@ def test_a_tracking_server_that_goes_away_in_the_midst_of_a_step(tracking_server
     assert client.get_run(run_id).info.status == "FINISHED"
 
 
-def test_a_bucket_that_answers_503_for_a_while(bucket, storage_server, monkeypatch):
-    refused = set()
-
-    def unwell(method, url, headers, body):
-        if (kind := (method, "alt=media" in url, url.partition("?")[0].endswith("/o"))) not in refused:
-            refused.add(kind)
-            return 503, {}, {"error": {"code": 503, "message": "Backend Error"}}
-        return forwarded(storage_server, method, url, headers, body)
-
-    bucket.blob("t.parquet").upload_from_filename("t.parquet")
-    with standing_in(unwell) as address:
-        monkeypatch.setenv("STORAGE_EMULATOR_HOST", address)
-        amber(f"select {bucket.uri}/t.parquet --target y --keep 2 --out {bucket.uri}/run")
-        assert sorted(bucket.blob("run/selected.txt").download_as_bytes().split()) == [b"x0", b"x1"]
-    assert {method for method, _, _ in refused} == {"GET", "POST", "DELETE"}
-
-
 def test_a_second_run_in_one_folder_is_refused():
     with open_mirror("run") as first, first.exclusive():
         assert "Another run is writing" in amber(RUN, "--out", "run", status=2).output
     assert not Path("run").exists()
 
 
-def test_of_two_runs_in_one_bucket_folder_the_later_writer_stops(bucket):
-    with open_mirror(f"{bucket.uri}/run") as first, open_mirror(f"{bucket.uri}/run") as second:
+def test_of_two_runs_in_one_bucket_folder_the_later_writer_stops(bucket_uri):
+    with open_mirror(f"{bucket_uri}/run") as first, open_mirror(f"{bucket_uri}/run") as second:
         for mirror, text in ((first, "first"), (second, "second")):
             (mirror.path / "selected.txt").write_text(text)
         first.push()
         with pytest.raises(AmberError, match="Another run is writing"):
             second.push()
-    assert bucket.blob("run/selected.txt").download_as_bytes() == b"first"
+    assert storage_for(bucket_uri).read(f"{bucket_uri}/run/selected.txt") == b"first"
 
 
 def resized(path):

@@ -23,9 +23,9 @@ from amber_lib.tracking.tracker import Tracker
 from tests.support import amber, drifting_table
 
 
-@pytest.fixture(params=["folder", "bucket"])
+@pytest.fixture(params=["folder", "bucket", "s3_bucket"])
 def place(request):
-    return "store" if request.param == "folder" else request.getfixturevalue("bucket").uri + "/store"
+    return "store" if request.param == "folder" else request.getfixturevalue(request.param).uri + "/store"
 
 
 def reselect(table, place="store", more="--keep 2"):

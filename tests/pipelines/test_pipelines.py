@@ -274,7 +274,7 @@ def test_weekdays(given, sent):
         ("--node-selector nolabel", "for --node-selector"),
         ("--memory lots", "for --memory"),
         ("--force", "--force is for a re-selection"),
-        ("--out s3://runs/1", "scheme 's3'"),
+        ("--out abfs://runs/1", "scheme 'abfs'"),
     ],
 )
 def test_refusals_send_nothing(kubeflow, words, message):

@@ -56,6 +56,7 @@ def begin(
     *,
     force: bool,
     overwrite: bool = False,
+    must_log: bool = False,
     progress_factory: ProgressFactory,
 ) -> Outcome | None:
     """Check the store and run the ingest step. Returns an outcome if the re-selection ends before any training."""
@@ -74,7 +75,7 @@ def begin(
     )
     executor = Executor(tracking, request.with_settings(plan=plan, counts=settings.counts or []), progress_factory)
     try:
-        with executor.logger.running(finish=False):
+        with executor.logger.running(finish=False, must_log=must_log):
             executor.execute_at(ingest.STEP, [], dataset, overwrite=overwrite)
     except UnusableData as error:
         if current is None or force:
@@ -84,7 +85,7 @@ def begin(
     if current is None or force:
         return None
 
-    with open_mirror(dataset) as mirror:
+    with open_mirror(dataset, only_records=True) as mirror:
         rows, usual = _labelled_rows(DatasetDirectory(mirror.path)), _usual_rows(store, current)
     if rows >= LEAST_SHARE_OF_ROWS * usual:
         return None
@@ -161,7 +162,7 @@ def _usual_rows(store: Store, current: Current) -> int:
     for check in store.checks():
         if check.rows and check.version == current.version and check.action in ("published", "kept"):
             return check.rows
-    with open_mirror(store.address(f"{current.folder}/{DatasetDirectory.NAME}")) as mirror:
+    with open_mirror(store.address(f"{current.folder}/{DatasetDirectory.NAME}"), only_records=True) as mirror:
         return _labelled_rows(DatasetDirectory(mirror.path))
 
 

@@ -53,8 +53,9 @@ def move_alias(store: Store, tracking: Tracking) -> None:
 def _log_version(address: str, tracking: Tracking) -> str:
     """Log whatever MLflow lacks of a version's folder, and return the id of its run."""
     executor = Executor(for_a_version(tracking))
-    with open_mirror(address) as mirror:
+    with open_mirror(address, only_records=True) as mirror:
         folder = RunFolder(mirror.path)
+        mirror.fetch(path for path in mirror.path.iterdir() if path != folder.dataset.path)  # no rows are logged
         executor.logger.open(folder.dataset, required=True)
         with executor.logger.running():
             executor.log_folder(folder)

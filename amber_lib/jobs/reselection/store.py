@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import re
 import secrets
 import time
@@ -16,6 +17,7 @@ from amber_lib.jobs.reselection.outcome import Check, Outcome
 from amber_lib.settings import SplitKey
 from amber_lib.storage import is_remote, storage_for
 
+logger = logging.getLogger(__name__)
 FORMAT = 2  # format 1 has no `rolled_back` and no checks
 VERSIONS, CHECKS = "versions", "checks"
 CURRENT, CHECKED = "current.json", "checked.json"
@@ -102,6 +104,12 @@ class Store:
                 self._storage.check_writable(folder)
         except AmberError as error:
             raise AmberError(f"Cannot write the store {self.location}. {error} Choose another --store.") from error
+        if self._storage.ignores_conditions(self.location):
+            logger.warning(
+                "The server of %s ignores conditional writes, so two runs that publish in the same moment could lose "
+                "a version. Upgrade the server, or let no runs overlap.",
+                self.location,
+            )
 
     def was_checked(self, key: str) -> bool:
         """Whether the last re-selection that was not refused had these data and settings."""
