@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from amber_lib.artifacts.comparison import ComparisonDirectory
-from amber_lib.artifacts.mirror import open_mirror
-from amber_lib.artifacts.run_folder import RunFolder
+from amber_lib.artifacts.mirror import open_results
 from amber_lib.data.columns.roles import screening_note
 from amber_lib.data.readers.frames import is_table, write_parquet
 from amber_lib.errors import AmberError, did_you_mean
@@ -43,7 +42,7 @@ def run(
     """Select features, train a final model and test it, as `amber run` does.
 
     Args:
-        data: A path or a `gs://` address; or a pandas, polars or Arrow table.
+        data: A path or a `gs://` or `s3://` address; or a pandas, polars or Arrow table.
         target: The column to predict.
         out: The run folder. By default it is `amber-runs/TABLE-HASH`.
         overwrite: Replace another run at `out`.
@@ -66,8 +65,8 @@ def run(
             raise AmberError(f"The table of {earlier} was in memory. Give it again, with the settings.")
     with _request(values, trust) as (request, tracking):
         location = run_job.run(request, tracking, values.get("out"), overwrite=overwrite, from_run=earlier)
-    with open_mirror(location) as mirror:
-        result = RunResult(RunFolder(mirror.path), str(location), trust)
+    with open_results(location, with_model=True) as folder:
+        result = RunResult(folder, str(location), trust)
     if left_out := screening_note(result.summary["excluded"]):
         warnings.warn(left_out, UserWarning, stacklevel=2)
     for note in result.summary["notes"]:
@@ -94,8 +93,8 @@ def compare(
     values = {"methods": "paper"} | _given(given, config, without={"method", "tolerance", "stop_after"})
     with _request(values, own_trust(values)) as (request, tracking):
         location = compare_job.compare(request, tracking, values.get("out"), overwrite=overwrite)
-    with open_mirror(location) as mirror:
-        result = ComparisonResult(RunFolder(mirror.path), str(location))
+    with open_results(location) as folder:
+        result = ComparisonResult(folder, str(location))
     for name, error in result.summary["failed"].items():
         warnings.warn(f"{name} failed: {error}", UserWarning, stacklevel=2)
     return result
@@ -107,8 +106,7 @@ def load_run(location: Location, *, trust: Iterable[str] | str = ()) -> RunResul
     `trust` names the modules whose code the final model may load, beside those in AMBER_TRUST.
     """
     address = folder_in_service(os.fspath(location))
-    with open_mirror(address) as mirror:
-        folder = RunFolder(mirror.path)
+    with open_results(address, with_model=True) as folder:
         if folder.dataset.manifest is None:
             raise AmberError(f"{location} is neither a run folder nor a store with a version. Check the path.")
         if folder.has(ComparisonDirectory):

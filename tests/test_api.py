@@ -155,7 +155,7 @@ def test_a_quantity_with_numbered_columns_and_a_config_file():
         ({"target": "z"}, "no column 'z'"),
         ({}, "target is required"),
         ({"target": "y", "keep": 0}, "Bad value 0 for keep"),
-        ({"target": "y", "out": "s3://bucket/run"}, "scheme 's3'"),
+        ({"target": "y", "out": "abfs://bucket/run"}, "scheme 'abfs'"),
         ({"target": "y", "from_run": "none"}, "not a run folder"),
         ({"target": "y", "methods": ["pca"]}, "no setting 'methods'"),
     ],

@@ -12,7 +12,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from amber_lib.artifacts.comparison import Comparison, ComparisonDirectory
-from amber_lib.artifacts.mirror import open_mirror
+from amber_lib.artifacts.mirror import open_results
 from amber_lib.artifacts.report import HeldOutScores, ReportDirectory
 from amber_lib.artifacts.run_folder import COMPARISON, SELECTED, RunFolder
 from amber_lib.errors import quote_names
@@ -44,8 +44,8 @@ def progress_bars() -> Iterator[ProgressFactory]:
 
 def show_result(location: Location) -> bool:
     """Show a run or a comparison. Returns False if one of the compared methods failed."""
-    with open_mirror(location) as mirror:
-        folder, name = RunFolder(mirror.path), str(location).rstrip("/")
+    with open_results(location) as folder:
+        name = str(location).rstrip("/")
         if folder.has(ComparisonDirectory):
             comparison = folder.comparison.summary
             _show_comparison(comparison, name)

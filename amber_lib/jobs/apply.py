@@ -6,8 +6,8 @@ from pathlib import Path
 
 from amber_lib.artifacts.comparison import TrialDirectory
 from amber_lib.artifacts.manifest import MANIFEST, find_manifest
-from amber_lib.artifacts.mirror import open_mirror
-from amber_lib.artifacts.run_folder import COMPARISON, RunFolder
+from amber_lib.artifacts.mirror import open_results
+from amber_lib.artifacts.run_folder import COMPARISON
 from amber_lib.data.new_data.reader import NewData
 from amber_lib.data.readers.sources import find_files
 from amber_lib.data.writers import check_format, write_batches
@@ -32,8 +32,7 @@ class Applied:
 def apply(run: str, data: str, out: str, reading: Reading, scoring: Scoring, *, overwrite: bool = False) -> Applied:
     """Write `out`, whole or not at all. `run` is a run folder or a store."""
     _check_output(out, Store(run).location, data, overwrite)
-    with open_mirror(folder_in_service(run)) as mirror:
-        folder = RunFolder(mirror.path)
+    with open_results(folder_in_service(run), with_model=scoring.needs_model) as folder:
         scorer = Scorer(folder)
         target = scorer.schema.target
         model = require_model(folder) if scoring.needs_model else None
