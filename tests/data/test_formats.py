@@ -151,6 +151,19 @@ def test_spaces_within_a_single_column_separate_nothing(text):
     assert read_table("t.csv", Reading()).shape == (text.count("\n") - 1, 1)
 
 
+@pytest.mark.parametrize("separator", [",", ", ", ";", "\t"])
+def test_a_title_and_a_footer_with_as_many_words_as_a_row_do_not_make_spaces_the_separator(separator):
+    rows = f"full name{separator}seen at\n" + f"Ann Lee{separator}2024-01-01 10:00\n" * 20
+    Path("t.csv").write_text(f"Sales in March\n{rows}Source: a survey\n")
+    assert read_table("t.csv", Reading()).shape == (20, 2)
+
+
+def test_a_table_from_numpy_with_a_footer_as_wide_as_its_rows():
+    np.savetxt("t.txt", np.ones((5, 3)), header="a b c")
+    Path("t.txt").write_text(Path("t.txt").read_text() + "Source: a survey\n")
+    assert content("t.txt") == {name: ("number", [], [1] * 5) for name in "abc"}
+
+
 def test_nested_json_fields_and_fields_that_some_records_lack(monkeypatch):
     monkeypatch.setattr(frames, "MAX_BATCH_ROWS", 1)
     records = [{"id": 2**60 + 1, "user": {"home": {"town": "Porto"}}, "v": [1, 2]}, {"user": None, "late": True}]

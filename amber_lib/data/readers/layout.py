@@ -54,7 +54,8 @@ class Layout:
             start = _header_row(head, n_filled, top, most_filled) + 1
             header = _header_names(head[start - 1], head[start:], width, most_filled)
         data = (row for row, n in zip(head[start:], n_filled[start:], strict=True) if len(row) == width and n > 1)
-        return cls(start, width, header, every_row, frozenset(_shape(row[0]) for row in data))
+        shapes = frozenset(_shape(row[0]) for row in data if not row[0].endswith(":"))
+        return cls(start, width, header, every_row, shapes)
 
     def is_note(self, first_cell: str) -> bool:
         """Whether a row's first cell is words or a rule, of a shape with which no first cell of the data starts."""
@@ -90,7 +91,8 @@ class Layout:
         n_rows = 0
         for n in range(1, min(MAX_FOOTER_ROWS, len(cells)) + 1):
             row = cells.iloc[-n]
-            if not _is_blank(row.iloc[1:]).all():
+            # Split at its spaces, `Source: a survey` may fill a row by chance.
+            if not _is_blank(row.iloc[1:]).all() and not str(row.iloc[0]).endswith(":"):
                 break
             if self.is_note(str(row.iloc[0])):
                 n_rows = n
@@ -143,6 +145,8 @@ def _has_number(row: list[str]) -> bool:
 def _header_names(row: list[str], below: list[list[str]], width: int, most_filled: int) -> list[str]:
     """`width` names, some perhaps blank, from the header `row`. `below` are the first rows of data."""
     names = [" ".join(cell.split()) for cell in row]
+    if names[0] == "#" and len(names) == width + 1 and names[-1]:
+        del names[0]  # NumPy writes its header as a comment
     while len(names) > width and not names[-1]:
         names.pop()
     if len(names) == width - 1 and all(cells[-1].strip() for cells in below if len(cells) == width):

@@ -1,6 +1,7 @@
 """Finds what separates the cells of a text table."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -8,13 +9,15 @@ import clevercsv
 
 SEPARATORS = [",", ";", "\t", "|"]
 ALIGNED = "  "  # stands for any run of spaces and tabs
+WITHIN_CELLS = r'"[^"]*"|(?<=\d),(?=\d)'  # quoted text and decimal commas
 SNIFF_CHARACTERS = 20_000
 
 
 def detect_separator(lines: list[str], named_csv: bool) -> str:
     """One of `SEPARATORS`, a space, or `ALIGNED`, from a file's first lines. The default is a comma.
 
-    Spaces also occur within cells, so they win only if they give more lines of one width than the best other does.
+    Spaces also occur within cells. So they win only if they give more lines of one width than the likeliest mark, and
+    that mark either splits few lines or is a decimal comma.
     """
     separator = _likeliest_mark(lines)
     lines = [line for line in lines if line.strip()]
@@ -26,8 +29,8 @@ def detect_separator(lines: list[str], named_csv: bool) -> str:
         return ALIGNED  # columns lined up with spaces, and a tab here and there
     if max(aligned, single) <= max(marked, len(lines) / 2):
         return separator
-    if marked and any(cell.endswith(separator) for cell in aligned_rows[-1]):
-        return separator  # as in `1, 2, 3`
+    if marked and any(separator in re.sub(WITHIN_CELLS, "", line) for line in lines):
+        return separator
     if named_csv and not marked and len(aligned_rows[0]) < 3:
         return separator  # one column, of names or of dates with times
     # Two spaces in a row are an empty cell, as pandas writes one, unless they line the columns up.
