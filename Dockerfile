@@ -5,6 +5,9 @@ FROM ${BASE}
 ARG EXTRAS=pipelines,gpu
 ENV PATH=/opt/amber/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PYTHONUNBUFFERED=1
 
+# LightGBM's wheel needs OpenMP.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -r /var/lib/apt/lists/*
+
 # The dependencies come before the code, so that a change to the code leaves their layer cached.
 COPY setup.cfg constraints.txt /src/
 RUN python3 -m venv /opt/amber \

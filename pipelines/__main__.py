@@ -8,6 +8,7 @@ import click
 from amber_lib.cli.options import (
     GROUP,
     Commands,
+    flag,
     methods_option,
     options_of,
     out_folder,
@@ -25,11 +26,12 @@ from amber_lib.steps import REFUSED_STATUS
 from amber_lib.storage import local_path
 from pipelines import api
 from pipelines.cluster import Cluster
-from pipelines.kubeflow import Pipelines
+from pipelines.kubeflow import KUBERNETES_OPTIONS, Pipelines
 
 comparing = methods_option(help="Compare these methods, as `amber compare` does.")
 force_option = click.option("--force", is_flag=True, help="With --store, publish what would be refused.")
 name_option = click.option("--name", metavar="NAME", help="What the cluster calls it.  [default: amber-TABLE-TARGET]")
+kubeflow_options = options_of(Cluster, without=("disk",))  # a Kubeflow pipeline has no field for it
 cron_option = click.option("--cron", required=True, metavar="'M H D M W'", help="When to run, in five fields and UTC.")
 
 
@@ -39,12 +41,18 @@ def main() -> None:
 
 
 @main.command("compile")
-@options_of(Cluster)
+@kubeflow_options
 @click.option("--out", required=True, metavar="DIR", help="Where to write the YAML.")
-def compile_(out: str, **values: Any) -> None:
+@click.option("--no-kubernetes", is_flag=True, help="Write one YAML document, as Vertex AI's loader needs.")
+def compile_(out: str, no_kubernetes: bool, **values: Any) -> None:
     """Write the YAML of the pipelines and of each component."""
-    for path in Pipelines(parse(Cluster, values)).compile(local_path(out, "--out")):
+    cluster = parse(Cluster, values)
+    if no_kubernetes and (given := sorted(cluster.model_fields_set & KUBERNETES_OPTIONS)):
+        raise AmberError(f"{flag(given[0])} is in the part that --no-kubernetes leaves out. Give only one of them.")
+    for path in Pipelines(cluster, for_kubernetes=not no_kubernetes).compile(local_path(out, "--out")):
         click.echo(f"Wrote {path}.")
+    if not (cluster.always_gpu or cluster.cpu_only):
+        click.echo("No step asks for a GPU, which suits the default models. For others, compile with --always-gpu.")
 
 
 @main.command()
@@ -78,11 +86,11 @@ def local(**values: Any) -> None:
 
 @main.command()
 @run_options
-@click.option("--out", metavar="URI", help="A gs:// prefix for the run folder.  [default: only MLflow and Kubeflow]")
+@click.option("--out", metavar="URI", help="The run folder, in a bucket or a volume.  [default: none]")
 @store_option()
 @force_option
 @comparing
-@options_of(Cluster)
+@kubeflow_options
 @options_of(api.Server)
 @name_option
 def submit(**values: Any) -> None:
@@ -95,7 +103,7 @@ def submit(**values: Any) -> None:
 @cron_option
 @store_option()
 @comparing
-@options_of(Cluster)
+@kubeflow_options
 @options_of(api.Server)
 @name_option
 def schedule(cron: str, **values: Any) -> None:
@@ -111,10 +119,10 @@ def schedule(cron: str, **values: Any) -> None:
 @main.command()
 @run_options
 @cron_option
-@click.option("--work", required=True, metavar="URI", help="A gs:// prefix for each run's step directories.")
+@click.option("--work", required=True, metavar="URI", help="A place in a bucket or a volume for the steps' output.")
 @click.option("--out", required=True, metavar="FILE", help="The DAG file to write.")
 @store_option()
-@options_of(Cluster, without=("retry_policy",))
+@options_of(Cluster, without=("retry_policy", "run_as_non_root"))
 @options_of(api.Server, without=("host",))
 @name_option
 def airflow(cron: str, **values: Any) -> None:
@@ -123,8 +131,8 @@ def airflow(cron: str, **values: Any) -> None:
 
     path = local_path(values["out"], "--out")
     settings, tracking, values = parse_run(values)
-    check_for_cluster(tracking, values["work"], values["store"])
     cron, name, cluster = " ".join(api.check_cron(cron)), table_name(_name(settings, values)), parse(Cluster, values)
+    check_for_cluster(tracking, values["work"], values["store"], volumes=cluster.mounts.values())
     pods = {"namespace": values["namespace"], "service_account_name": values["service_account"]}
     write_dag(path, dag_source(name, cron, settings, tracking, cluster, values["work"], values["store"], pods))
     click.echo(f"Wrote {values['out']}.")
@@ -132,16 +140,15 @@ def airflow(cron: str, **values: Any) -> None:
 
 def _request(values: dict[str, Any]) -> tuple[api.Server, Any, str, dict[str, Any]]:
     settings, tracking, values = parse_run(values)
-    store, out = _store(values), values.get("out")
-    check_for_cluster(tracking, store, out)
-    pipelines = Pipelines(parse(Cluster, values))
+    store, out, cluster = _store(values), values.get("out"), parse(Cluster, values)
+    check_for_cluster(tracking, store, out, volumes=cluster.mounts.values())
     parameters = {
         "settings": settings.as_json(),
         "tracking_uri": tracking.uri,
         "experiment": tracking.experiment,
         "artifact_location": tracking.artifact_location or "",
     } | ({"store": store, "force": values.get("force", False)} if store else {"out": out or ""})
-    return parse(api.Server, values), pipelines.for_run(settings, store), _name(settings, values), parameters
+    return parse(api.Server, values), Pipelines(cluster, settings).for_run(store), _name(settings, values), parameters
 
 
 def _store(values: dict[str, Any]) -> str | None:

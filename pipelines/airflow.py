@@ -8,10 +8,17 @@ from amber_lib.errors import AmberError
 from amber_lib.settings import Settings, Tracking
 from amber_lib.steps import REFUSED_STATUS, UNCHANGED_STATUS, steps_of
 from amber_lib.storage.local import atomic_write
-from pipelines.cluster import KEY_FILE, KEY_FOLDER, REQUIRE_GPU, Cluster
+from pipelines.cluster import KEY_FOLDER, Cluster, Placement
 
 # A run's id may hold any text, so its folder and its MLflow tag use a safe spelling of it.
 RUN = "{{ dag.dag_id }}-{{ run_id | urlencode | replace('%', '_') | replace('/', '_') }}"
+# What the `restricted` Pod Security level asks for. The image's own user is not root.
+RESTRICTED = {
+    "runAsNonRoot": True,
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
 
 DAG = '''"""AMBER on Kubernetes. Written by `python -m pipelines airflow`; write it again to change it."""
 
@@ -69,6 +76,10 @@ def dag_source(
     if tracking.artifact_location:
         log.append(f"--artifact-location={tracking.artifact_location}")
     log = [_literal(word) for word in log]
+
+    def task(step: str, words: list[str]) -> dict[str, Any]:
+        return _task(step, [*words, *log], cluster, cluster.placement(step, settings), pod_settings)
+
     folder, steps, tasks = f"{_literal(work.rstrip('/'))}/{RUN}", steps_of("reselect" if store else "run"), []
     for step in steps:
         words = [f"--{kind.NAME}={folder}/{kind.NAME}" for kind in step.inputs]
@@ -79,12 +90,12 @@ def dag_source(
             if store:
                 words.append(_literal(f"--store={store}"))
             options["skip_on_exit_code"] = UNCHANGED_STATUS
-        tasks.append(_task(step.name, [*words, *log], cluster, pod_settings, trains=step.trains) | options)
+        tasks.append(task(step.name, words) | options)
     if store:
         words = [f"--{step.output.NAME}={folder}/{step.output.NAME}" for step in steps]
-        tasks.append(_task("publish", [*words, *log], cluster, pod_settings))
+        tasks.append(task("publish", words))
     # It catches what a step cannot report itself, such as being killed for its memory.
-    fail = _task("fail", [f"--pipeline-run={RUN}", *log], cluster, pod_settings)
+    fail = task("fail", [f"--pipeline-run={RUN}"])
     tasks.append(fail | {"retries": 0, "trigger_rule": "one_failed"})
     listed = pprint.pformat(tasks, width=120, sort_dicts=False)
     return DAG.format(name=name, cron=cron, tasks=listed, refused=REFUSED_STATUS)
@@ -100,35 +111,58 @@ def write_dag(path: Path, source: str) -> None:
 
 
 def _task(
-    step: str, words: list[str], cluster: Cluster, pod_settings: dict[str, str | None], *, trains: bool = False
+    step: str, words: list[str], cluster: Cluster, placement: Placement, pod_settings: dict[str, str | None]
 ) -> dict[str, Any]:
-    container: dict[str, Any] = {
-        "name": "base",
-        "resources": {"requests": {"cpu": cluster.cpu, "memory": cluster.memory}, "limits": {"memory": cluster.memory}},
-        "envFrom": [{"secretRef": {"name": cluster.secret, "optional": True}}],
-    }
-    spec: dict[str, Any] = {"containers": [container]}
-    if cluster.gcp_secret:
-        spec["volumes"] = [{"name": "google", "secret": {"secretName": cluster.gcp_secret}}]
-        container["volumeMounts"] = [{"name": "google", "mountPath": KEY_FOLDER, "readOnly": True}]
-        container["env"] = [{"name": "GOOGLE_APPLICATION_CREDENTIALS", "value": KEY_FILE}]
-    if trains:
-        spec["nodeSelector"] = cluster.node_labels
-        if not cluster.cpu_only:
-            container["resources"]["limits"][cluster.gpu_type] = "1"
-            container.setdefault("env", []).append({"name": REQUIRE_GPU, "value": "1"})
-            spec["tolerations"] = [cluster.gpu_toleration]
     return {
         "task_id": step,
         "retries": cluster.retries,
         "image": cluster.image,
         "cmds": ["amber", "step", step],
         "arguments": words,
-        "pod_template_dict": {"apiVersion": "v1", "kind": "Pod", "metadata": {}, "spec": spec},
+        "pod_template_dict": {"apiVersion": "v1", "kind": "Pod", "metadata": {}, "spec": _pod_spec(cluster, placement)},
         "startup_timeout_seconds": 1200,  # a GPU node may have to start first
         "termination_message_policy": "FallbackToLogsOnError",  # a failed task's error then holds the step's last lines
         **{key: value for key, value in pod_settings.items() if value},
     }
+
+
+def _pod_spec(cluster: Cluster, placement: Placement) -> dict[str, Any]:
+    variables: list[dict[str, Any]] = [
+        {"name": name, "value": value} for name, value in cluster.variables(placement).items()
+    ]
+    for key, name in cluster.s3_variables.items():
+        variables.append({"name": name, "valueFrom": {"secretKeyRef": {"name": cluster.s3_secret, "key": key}}})
+    volumes, mounts = _volumes(cluster)
+    container = {
+        "name": "base",
+        "resources": {
+            "requests": {"cpu": cluster.cpu, "memory": cluster.memory, "ephemeral-storage": cluster.disk},
+            "limits": {"memory": cluster.memory} | ({cluster.gpu_type: "1"} if placement.gpu else {}),
+        },
+        "env": variables,
+        "envFrom": [{"secretRef": {"name": cluster.secret, "optional": True}}],
+        "volumeMounts": mounts,
+        "securityContext": RESTRICTED,
+    }
+    return {
+        "containers": [container],
+        "volumes": volumes,
+        "nodeSelector": placement.node_labels,
+        "tolerations": [cluster.gpu_toleration] if placement.gpu else [],
+    }
+
+
+def _volumes(cluster: Cluster) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The pod's volumes, and the container's mounts of them."""
+    volumes: list[dict[str, Any]] = []
+    mounts: list[dict[str, Any]] = []
+    if cluster.gcp_secret:
+        volumes.append({"name": "google", "secret": {"secretName": cluster.gcp_secret}})
+        mounts.append({"name": "google", "mountPath": KEY_FOLDER, "readOnly": True})
+    for number, (claim, path) in enumerate(cluster.mounts.items()):
+        volumes.append({"name": f"volume-{number}", "persistentVolumeClaim": {"claimName": claim}})
+        mounts.append({"name": f"volume-{number}", "mountPath": path})
+    return volumes, mounts
 
 
 def _literal(text: str) -> str:

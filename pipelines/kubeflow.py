@@ -7,22 +7,37 @@ from kfp import compiler, dsl, kubernetes
 
 import components
 from amber_lib.settings import Settings
-from pipelines.cluster import KEY_FILE, KEY_FOLDER, MLFLOW_SECRET_KEYS, REQUIRE_GPU, Cluster
+from pipelines.cluster import KEY_FOLDER, MLFLOW_SECRET_KEYS, Cluster, Placement
 
 RUN_ID = dsl.PIPELINE_JOB_ID_PLACEHOLDER
 # Argo counts this from the start of the first try, and kills a retried pod when it is over. The default is an hour.
 RETRY_WINDOW = "30d"
+# Those that `_add_kubernetes_settings` reads.
+KUBERNETES_OPTIONS = {"secret", "s3_secret", "gcp_secret", "volume", "node_selector", "toleration", "run_as_non_root"}
 
 
 class Pipelines:
     """Wires the components into the three pipelines.
 
-    Without a cluster they are for `kfp.local`, and their pods ask for nothing. Such a pipeline runs once, at once,
-    so it can be given the `data_fingerprint`.
+    A loop has no name, because some drivers then cannot find the outputs that `dsl.Collected` asks for.
+
+    Args:
+        cluster: None for `kfp.local`, whose pods ask for nothing.
+        settings: Those of the runs to come, if they are known. They decide which steps ask for a GPU.
+        data_fingerprint: For a pipeline that runs once and at once, so that it need not hash the data again.
+        for_kubernetes: False leaves out the YAML's second document, with the secrets, volumes and tolerations.
     """
 
-    def __init__(self, cluster: Cluster | None, data_fingerprint: str | None = None) -> None:
-        self._cluster, self._data_fingerprint = cluster, data_fingerprint
+    def __init__(
+        self,
+        cluster: Cluster | None,
+        settings: Settings | None = None,
+        *,
+        data_fingerprint: str | None = None,
+        for_kubernetes: bool = True,
+    ) -> None:
+        self._cluster, self._settings = cluster, settings
+        self._data_fingerprint, self._for_kubernetes = data_fingerprint, for_kubernetes
         self._components = components.load(cluster.image if cluster else "python")
 
     def selection(self) -> Any:
@@ -80,17 +95,17 @@ class Pipelines:
                 dataset = self._ingest(settings=settings, out=out, artifact_location=artifact_location, **log).outputs[
                     "dataset"
                 ]
-                with dsl.ParallelFor(self._task("share_trials", dataset=dataset).output, name="trials") as name:
-                    result = self._task("trial", gpu=True, dataset=dataset, name=name).output
+                with dsl.ParallelFor(self._task("share_trials", dataset=dataset).output) as name:
+                    result = self._task("trial", dataset=dataset, name=name).output
                 self._task("conclude", dataset=dataset, trials=dsl.Collected(result), out=out, **log)
 
         return comparison
 
-    def for_run(self, settings: Settings, store: str | None) -> Any:
+    def for_run(self, store: str | None) -> Any:
         """The pipeline for a command: a re-selection with a store, a comparison with methods, and else a selection."""
         if store:
             return self.reselection()
-        return self.comparison() if settings.methods else self.selection()
+        return self.comparison() if self._settings and self._settings.methods else self.selection()
 
     def compile(self, folder: Path) -> list[Path]:
         """Write the YAML of each pipeline and of each component, and return the paths."""
@@ -120,20 +135,21 @@ class Pipelines:
         given = {"dataset": dataset, **log}
         # A task of its own, because `kfp.local` loops only over the unnamed output of a task in the same block.
         repeats = self._task("share_repeats", light=True, settings=settings).after(ingest)
-        with dsl.ParallelFor(repeats.output, name="repeats") as part:
-            ranker = self._task("train_ranker", gpu=True, part=part, **given).outputs["ranker"]
-            ranking = self._task("eliminate", gpu=True, ranker=ranker, part=part, **given).outputs["ranking"]
+        with dsl.ParallelFor(repeats.output) as part:
+            ranker = self._task("train_ranker", part=part, **given).outputs["ranker"]
+            ranking = self._task("eliminate", ranker=ranker, part=part, **given).outputs["ranking"]
         merged = self._task(
-            "merge_rankings", gpu=True, rankers=dsl.Collected(ranker), parts=dsl.Collected(ranking), **given
+            "merge_rankings", step="eliminate", rankers=dsl.Collected(ranker), parts=dsl.Collected(ranking), **given
         ).outputs
-        with dsl.ParallelFor(merged["Output"], name="counts") as part:
-            model = self._task("train_final", gpu=True, ranking=merged["ranking"], part=part, **given).outputs["model"]
+        with dsl.ParallelFor(merged["Output"]) as part:
+            model = self._task("train_final", ranking=merged["ranking"], part=part, **given).outputs["model"]
         model = self._task("gather_models", parts=dsl.Collected(model), **given).outputs["model"]
         return {"dataset": dataset, "ranker": merged["ranker"], "ranking": merged["ranking"], "model": model}
 
     def _task(
-        self, component: str, *, gpu: bool = False, light: bool = False, retry: bool = True, **arguments: Any
+        self, component: str, *, step: str = "", light: bool = False, retry: bool = True, **arguments: Any
     ) -> dsl.PipelineTask:
+        """`step` is the one whose work the component does, if that has another name."""
         # The cache keys on parameters, so it would answer new data behind an old address with old results.
         task, cluster = getattr(self._components, component)(**arguments).set_caching_options(False), self._cluster
         if cluster is None:
@@ -142,14 +158,27 @@ class Pipelines:
         task.set_cpu_request(cpu).set_memory_request(memory).set_memory_limit(memory)
         if retry and cluster.retries:
             task.set_retry(cluster.retries, "30s", backoff_max_duration=RETRY_WINDOW, policy=cluster.retry_policy)
-        kubernetes.use_secret_as_env(task, cluster.secret, {key: key for key in MLFLOW_SECRET_KEYS}, optional=True)
-        if cluster.gcp_secret:
-            kubernetes.use_secret_as_volume(task, cluster.gcp_secret, KEY_FOLDER)
-            task.set_env_variable("GOOGLE_APPLICATION_CREDENTIALS", KEY_FILE)
-        if gpu:
-            for key, value in cluster.node_labels.items():
-                kubernetes.add_node_selector(task, key, value)
-        if gpu and not cluster.cpu_only:
-            task.set_accelerator_type(cluster.gpu_type).set_accelerator_limit(1).set_env_variable(REQUIRE_GPU, "1")
-            kubernetes.add_toleration(task, **cluster.gpu_toleration)
+        placement = cluster.placement(step or component, self._settings)
+        for name, value in cluster.variables(placement).items():
+            task.set_env_variable(name, value)
+        if placement.gpu:
+            task.set_accelerator_type(cluster.gpu_type).set_accelerator_limit(1)
+        if self._for_kubernetes:
+            _add_kubernetes_settings(task, cluster, placement)
         return task
+
+
+def _add_kubernetes_settings(task: dsl.PipelineTask, cluster: Cluster, placement: Placement) -> None:
+    kubernetes.use_secret_as_env(task, cluster.secret, {key: key for key in MLFLOW_SECRET_KEYS}, optional=True)
+    if cluster.s3_secret:
+        kubernetes.use_secret_as_env(task, cluster.s3_secret, cluster.s3_variables)
+    if cluster.gcp_secret:
+        kubernetes.use_secret_as_volume(task, cluster.gcp_secret, KEY_FOLDER)
+    for claim, path in cluster.mounts.items():
+        kubernetes.mount_pvc(task, claim, path)
+    for key, value in placement.node_labels.items():
+        kubernetes.add_node_selector(task, key, value)
+    if placement.gpu:
+        kubernetes.add_toleration(task, **cluster.gpu_toleration)
+    if cluster.run_as_non_root:  # the server sets the other fields of the restricted level itself
+        kubernetes.set_security_context(task, run_as_non_root=True)

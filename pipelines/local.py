@@ -46,7 +46,9 @@ def reselect(request: Request, tracking: Tracking, store: str, force: bool, verb
 def _run(request: Request, tracking: Tracking, verbose: bool, **arguments: Any) -> Verdict:
     """Run the pipeline. Returns a re-selection's verdict, also if it is a refusal and so failed the pipeline."""
     connect(tracking)
-    pipeline = Pipelines(None, request.fingerprints[0]).for_run(request.settings, arguments.get("store"))
+    pipeline = Pipelines(None, request.settings, data_fingerprint=request.fingerprints[0]).for_run(
+        arguments.get("store")
+    )
     arguments |= {"experiment": tracking.experiment, "artifact_location": tracking.artifact_location or ""}
     with tempfile.TemporaryDirectory() as root:
         error_file = Path(root, "error.txt")

@@ -20,7 +20,7 @@ PAGE = 3
 
 
 @contextmanager
-def standing_in(answer):
+def standing_in(answer, tls=None):
     """Serve `answer(method, url, headers, body)`, which returns a status, headers, and bytes or JSON."""
     lock = threading.Lock()
 
@@ -51,17 +51,20 @@ def standing_in(answer):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
+        yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         server.shutdown()
 
 
-def forwarded(address, method, url, headers, body):
-    """The answer of the server at `address` to the same request."""
-    dropped = ("Expect",) if "X-Amz-Date" in headers else ("Host",)  # S3's signature covers the host
+def forwarded(address, method, url, headers, body, host=None):
+    """The answer of the server at `address` to the same request, perhaps under the name of another `host`."""
+    if "X-Amz-Date" not in headers:  # S3's signature covers the host
+        headers = headers | {"Host": host or urlsplit(address).netloc}
     connection = http.client.HTTPConnection(urlsplit(address).netloc, timeout=30)
     with closing(connection):
-        connection.request(method, url, body, {name: value for name, value in headers.items() if name not in dropped})
+        connection.request(method, url, body, {name: value for name, value in headers.items() if name != "Expect"})
         reply = connection.getresponse()
         kept = {name.title(): value for name, value in reply.getheaders() if name.lower() != "transfer-encoding"}
         return reply.status, kept, reply.read()

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from amber_lib import storage
-from amber_lib.cli.process import reduce_gc_overhead
+from amber_lib.cli.process import tune_process
 from amber_lib.cli.sections import SectionedCommand
 from amber_lib.errors import AmberError
 from amber_lib.settings import Settings, Tracking, Validated
@@ -59,7 +59,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         """Run the subcommand, and turn the errors that a user can mend into a message and a status."""
-        reduce_gc_overhead()
+        tune_process()
         try:
             return super().invoke(ctx)
         except (AmberError, OSError) as error:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from amber_lib.cli.process import reduce_gc_overhead
+from amber_lib.cli.process import tune_process
 from amber_lib.errors import AmberError
 from amber_lib.jobs.pods import Verdict
 from amber_lib.settings import Tracking
@@ -18,7 +18,7 @@ ERROR_FILE = "AMBER_ERROR_FILE"  # names a file for the message of a user's mist
 @contextmanager
 def pod(tracking_uri: str, experiment: str, pipeline_run: str = "", artifact_location: str = "") -> Iterator[Tracking]:
     """The tracking settings of a component's parameters. A user's mistake ends the pod as it ends the command."""
-    reduce_gc_overhead()
+    tune_process()
     given = {
         "tracking_uri": tracking_uri,
         "experiment": experiment,

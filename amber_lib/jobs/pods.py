@@ -1,8 +1,10 @@
 """What a pipeline's pods do around the steps: begin a run, put the parts of a step together, and end the run."""
 
 import logging
-from collections.abc import Sequence
-from pathlib import Path
+import os
+import posixpath
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel
 
@@ -28,6 +30,7 @@ from amber_lib.tracking.run_logger import connect
 
 logger = logging.getLogger(__name__)
 OUTCOME = "outcome.json"
+VOLUMES = "AMBER_VOLUMES"  # in a pod: the paths of its mounted volumes, with colons between them
 # For a pipeline that worked, `kfp.local` passes SUCCEEDED and a server COMPLETE.
 MLFLOW_STATUS = {"SUCCEEDED": "FINISHED", "COMPLETE": "FINISHED", "CANCELLED": "KILLED", "CANCELED": "KILLED"}
 
@@ -44,12 +47,15 @@ class Verdict(BaseModel):
         return cls.model_validate(read_json(Path(directory, OUTCOME)))
 
 
-def check_for_cluster(tracking: Tracking, *results: str | None) -> None:
-    """Refuse what would be lost with a pod. The data may be on a mounted volume."""
+def check_for_cluster(tracking: Tracking, *results: str | None, volumes: Iterable[str] | None = None) -> None:
+    """Refuse what would be lost with a pod. `volumes` are the paths that outlast it: by default, this pod's."""
     tracking.on_cluster()
-    for place in results:
-        if place and not is_remote(place):
-            raise AmberError(f"On a cluster, {place} would die with its pod. Give a gs:// or s3:// address.")
+    lasting = [path for path in (os.environ.get(VOLUMES, "").split(":") if volumes is None else volumes) if path]
+    for place in filter(None, results):
+        if not is_remote(place) and not any(map(PurePosixPath(posixpath.normpath(place)).is_relative_to, lasting)):
+            raise AmberError(
+                f"On a cluster, {place} would die with its pod. Give a gs:// or s3:// address, or a path in a --volume."
+            )
 
 
 def begin(

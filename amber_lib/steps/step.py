@@ -88,7 +88,7 @@ class Step:
         log: Logs a finished output to MLflow.
         take_over: Makes the output from that of another run, for `--from`.
         jobs: The jobs that run it once. A comparison runs its own steps.
-        trains: Whether it trains models, and so runs on the `--device` and asks a cluster for a GPU.
+        trains: Whether it trains models, and so runs on the `--device` and may ask a cluster for a GPU.
         keeps_checkpoint: Whether it is given a checkpoint, with which to go on after a kill.
     """
 

@@ -1,16 +1,24 @@
-"""The components, called as a pod would call them: how a run ends, a missing GPU, and a refusal."""
+"""The components, called as a pod would call them: how a run ends, what a pod lacks, and a refusal."""
 
 import json
+import os
+import subprocess
+import sys
 import uuid
 from pathlib import Path
 
 import mlflow
 import pytest
 from kfp import dsl
+from kfp.dsl.executor import Executor
 
+from amber_lib.errors import AmberError
+from amber_lib.jobs import pods
 from amber_lib.jobs.reselection import publishing
 from amber_lib.models import backend
+from amber_lib.settings import Tracking
 from components import comparison, joins, steps
+from tests.stand_ins import forwarded, standing_in
 from tests.support import amber, simple_table
 
 
@@ -33,8 +41,13 @@ class Pipeline:
         return steps.ingest(settings, **options, **self.log)
 
     def exit_handler(self, state):
-        status = dsl.PipelineTaskFinalStatus(state, "job", "exit-handler-1", None, None)
-        joins.end_run(status, pipeline_run=self.id, **self.log)
+        """Through Kubeflow's executor, with the status as a driver spells it."""
+        status = {"state": state, "pipelineTaskName": "exit-handler-1", "pipelineJobResourceName": "job"}
+        if state == "FAILED":
+            status["error"] = {"code": 2, "message": "It failed."}
+        values = {"status": status, "pipeline_run": self.id, **self.log}
+        call = {"inputs": {"parameterValues": values}, "outputs": {"outputFile": str(Path("output.json").resolve())}}
+        Executor(call, joins.end_run).execute()
 
     def status(self):
         runs = self.client.search_runs(self.client.get_experiment_by_name(self.id).experiment_id)
@@ -47,7 +60,8 @@ def pipeline(store):
     return Pipeline(store)
 
 
-# A server passes the state of an ML Metadata execution, and kfp.local SUCCEEDED or FAILED.
+# A released driver passes the state of an ML Metadata execution, which after a loop may stay RUNNING.
+# `kfp.local` passes SUCCEEDED or FAILED.
 @pytest.mark.parametrize(
     ("state", "status"),
     [
@@ -56,6 +70,9 @@ def pipeline(store):
         ("RUNNING", "FAILED"),
         ("FAILED", "FAILED"),
         ("CANCELED", "KILLED"),
+        ("CACHED", "FAILED"),
+        ("NEW", "FAILED"),
+        ("UNKNOWN", "FAILED"),
     ],
 )
 def test_the_exit_handler_ends_a_run_that_is_still_open(pipeline, state, status):
@@ -70,7 +87,7 @@ def test_a_comparison_ends_its_run_and_no_exit_handler_changes_that(pipeline):
     comparison.trial(pipeline.dataset, "fisher.0", trial := artifact("trial"))
     comparison.conclude(pipeline.dataset, [trial], report=artifact("report"), page=artifact("page"), **pipeline.log)
     assert pipeline.status() == "FINISHED"
-    for state in ("RUNNING", "COMPLETE", "FAILED"):
+    for state in ("UNKNOWN", "NEW", "RUNNING", "COMPLETE", "FAILED", "CACHED", "CANCELED"):
         pipeline.exit_handler(state)
         assert pipeline.status() == "FINISHED"
     amber(f"step fail --pipeline-run {pipeline.id} --experiment {pipeline.id}", status=1)
@@ -113,6 +130,65 @@ def test_a_pod_that_asked_for_a_gpu_and_sees_none_fails(pipeline, monkeypatch, c
 
     amber("step ingest t.csv --target y --device cpu --out on-cpu")
     assert "Wrote ranker" in amber("step train-ranker --dataset on-cpu --out ranker").output
+
+
+def test_amber_shares_a_gpu_and_keeps_full_precision_unless_the_user_says_otherwise():
+    script = "import os; from amber_lib.cli.pod import pod\nwith pod('', ''): print(*map(os.environ.get, {}))"
+    names = ["TF_FORCE_GPU_ALLOW_GROWTH", "NVIDIA_TF32_OVERRIDE", "XLA_PYTHON_CLIENT_PREALLOCATE"]
+    environment = {name: value for name, value in os.environ.items() if name not in names} | {names[2]: "true"}
+    printed = subprocess.check_output([sys.executable, "-c", script.format(names)], env=environment, text=True)
+    assert printed.split() == ["true", "0", "true"]
+
+
+@pytest.mark.parametrize("options", [{}, {"store": "store"}])
+def test_the_first_step_fails_if_mlflow_cannot_store_an_artifact(pipeline, options, capsys):
+    Path("file").touch()
+    with pytest.raises(SystemExit):
+        pipeline.ingest(artifact_location=str(Path("file/artifacts").resolve()), **options)
+    assert "An artifact could not be stored" in capsys.readouterr().err
+    assert pipeline.status() == "FAILED"
+
+
+def test_the_first_step_fails_without_access_to_mlflows_bucket(pipeline, s3_bucket, monkeypatch, capsys):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "reader")
+    monkeypatch.setattr("boto3.DEFAULT_SESSION", None)  # MLflow's, which keeps the keys that it first found
+    with pytest.raises(SystemExit):
+        pipeline.ingest(artifact_location=f"{s3_bucket.uri}/mlflow")
+    assert "An artifact could not be stored" in capsys.readouterr().err
+
+
+def test_a_host_name_that_mlflow_refuses_is_explained(tracking_server, capsys):
+    def renamed(method, url, headers, body):
+        return forwarded(tracking_server, method, url, headers, body, host="mlflow.example.org")
+
+    with standing_in(renamed) as address, pytest.raises(SystemExit):
+        Pipeline(address).ingest()
+    assert "--allowed-hosts" in capsys.readouterr().err
+
+
+def test_a_pod_takes_a_store_in_one_of_its_volumes_and_no_other_path(monkeypatch):
+    tracking = Tracking(tracking_uri="https://mlflow.example.org")
+    monkeypatch.setenv("AMBER_VOLUMES", "/a:/mnt/ml")
+    pods.check_for_cluster(tracking, "/mnt/ml/store", "")
+    with pytest.raises(AmberError, match="/mnt/store would die"):
+        pods.check_for_cluster(tracking, "/mnt/store")
+
+
+@pytest.mark.parametrize("scheme", ["minio", "s3", "oci"])
+def test_a_pod_that_cannot_reach_the_pipeline_root_keeps_no_checkpoint(scheme, monkeypatch, caplog):
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    assert pods.checkpoints(f"{scheme}://mlpipeline/run/dataset", "1/2") is None
+    assert "keeps no checkpoint" in caplog.text
+
+
+def test_kubeflows_own_bucket_is_not_looked_for_at_amazon(monkeypatch):
+    monkeypatch.setattr(pods, "has_own_server", lambda: False)
+    monkeypatch.delattr(pods, "storage_for")
+    assert pods.checkpoints("minio://mlpipeline/run/dataset", "1/2") is None
+
+
+def test_a_pod_whose_s3_is_not_the_launchers_keeps_no_checkpoint(s3_bucket):
+    assert pods.checkpoints(f"minio://{s3_bucket.name}/run/dataset", "1/2") is None
 
 
 class Decided:

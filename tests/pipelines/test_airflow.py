@@ -72,12 +72,33 @@ def test_the_tasks_commands_select_reselect_skip_and_refuse(bucket, tracking_ser
     assert Store(f"{bucket.uri}/store").read()[0].version == 1
 
 
-@pytest.mark.parametrize(("more", "training"), [("", ["train_ranker", "eliminate", "train_final"]), ("--cpu-only", [])])
-def test_a_pod_that_asks_for_a_gpu_must_see_one(more, training):
+@pytest.mark.parametrize(
+    ("more", "training"),
+    [
+        ("", []),
+        ("--method cmim --final-model sklearn.ensemble:RandomForestClassifier", []),
+        ("--method amber-retrain", ["eliminate"]),
+        ("--ranker mine:build", ["train_ranker", "eliminate"]),
+        ("--final-model resnet", ["train_final"]),
+        ("--ranker cnn --device cpu", []),
+        ("--ranker cnn --cpu-only", []),
+        ("--device gpu", ["train_ranker", "eliminate", "train_final"]),
+        ("--always-gpu", ["train_ranker", "eliminate", "train_final"]),
+    ],
+)
+def test_a_pod_asks_for_a_gpu_where_it_gains_and_must_then_see_one(more, training):
     write_dag("gs://data", "https://mlflow.example.org", more)
     containers = {task["task_id"]: task["pod_template_dict"]["spec"]["containers"][0] for task in written_tasks()}
     required = {"name": "AMBER_REQUIRE_GPU", "value": "1"}
-    assert [name for name, container in containers.items() if required in container.get("env", [])] == training
+    assert [name for name, container in containers.items() if required in container["env"]] == training
+    assert [name for name in containers if "nvidia.com/gpu" in containers[name]["resources"]["limits"]] == training
+
+
+def test_on_a_cpu_cluster_the_training_steps_still_choose_their_nodes_and_all_ask_for_a_disk():
+    write_dag("s3://data", "https://mlflow.example.org", "--cpu-only --node-selector pool=big --disk 50Gi")
+    pods = {task["task_id"]: task["pod_template_dict"]["spec"] for task in written_tasks()}
+    assert [name for name in pods if pods[name]["nodeSelector"]] == ["train_ranker", "eliminate", "train_final"]
+    assert {pod["containers"][0]["resources"]["requests"]["ephemeral-storage"] for pod in pods.values()} == {"50Gi"}
 
 
 def test_another_file_is_not_overwritten():
@@ -116,7 +137,7 @@ def test_the_dag_loads_in_airflow_and_builds_its_pods():
     write_dag(
         "gs://data",
         "https://mlflow.example.org",
-        "--store gs://data/store --name amber --namespace ml --gcp-secret key",
+        "--store gs://data/store --name amber --namespace ml --gcp-secret key --always-gpu",
     )
     dag = in_airflow(LOAD)
     tasks, order = dag["tasks"], ["ingest", "train_ranker", "eliminate", "train_final", "publish"]

@@ -19,7 +19,12 @@ def compiled(words=""):
 
 
 @pytest.mark.parametrize(
-    "words", ["", "--cpu-only --retries 0", "--node-selector pool=a100 --toleration gpu=yes --gcp-secret key"]
+    "words",
+    [
+        "",
+        "--cpu-only --retries 0",
+        "--always-gpu --node-selector pool=a100 --toleration gpu=yes --gcp-secret key --s3-secret keys --volume ml:/ml",
+    ],
 )
 @pytest.mark.slow
 def test_every_release_takes_the_pipelines_and_the_components(words):
@@ -39,6 +44,38 @@ def test_only_the_newest_release_takes_a_retry_policy():
     for release in RELEASES[:-1]:
         with pytest.raises(ParseError, match='no field named "policy"'):
             parse_pipeline(release, *documents)
+
+
+@pytest.mark.slow
+def test_only_the_oldest_release_rejects_a_security_context():
+    pipeline, platform = compiled("--run-as-non-root")["selection"]
+    pods = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"].values()
+    assert [pod["securityContext"] for pod in pods] == [{"runAsNonRoot": True}] * len(pods)
+    for release in RELEASES[1:]:
+        parse_pipeline(release, pipeline, platform)
+    with pytest.raises(ParseError, match='no field named "securityContext"'):
+        parse_pipeline(OLDEST, pipeline, platform)
+
+
+@pytest.mark.slow
+def test_a_driver_finds_every_input_in_the_tasks_own_block():
+    """It looks at the block's inputs and tasks only. Some drivers know a loop by its display name, not by its key."""
+    files, loops = compiled(), 0
+    for name in ("selection", "reselection", "comparison"):
+        spec = parse_pipeline(INSTALLED, *files[name])
+        for block in (spec.root, *spec.components.values()):
+            for key, task in block.dag.tasks.items():
+                for given in (*task.inputs.parameters.values(), *task.inputs.artifacts.values()):
+                    kind = given.WhichOneof("kind")
+                    if kind.startswith("component_input"):
+                        inputs = block.input_definitions
+                        assert getattr(given, kind) in (*inputs.parameters, *inputs.artifacts)
+                    elif kind.startswith("task_"):
+                        assert getattr(given, kind).producer_task in block.dag.tasks
+                if task.HasField("parameter_iterator"):
+                    loops += 1
+                    assert task.task_info.name == key
+    assert loops == 5
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ from pipelines.__main__ import main
 from pipelines.api import check_cron
 from tests.kubeflow_schemas import INSTALLED
 from tests.stand_ins import Kubeflow, standing_in
-from tests.support import amber, drifting_table, free_port, history, simple_table, summary
+from tests.support import ROOT, amber, drifting_table, free_port, history, simple_table, summary
 
 pipelines = partial(amber, command=main)
 ON_CLUSTER = "gs://data/t.parquet --target y --image amber:1 --tracking-uri https://mlflow.example.org"
@@ -44,7 +44,7 @@ def compiled(words="", name="selection"):
 @pytest.mark.slow
 def test_training_steps_ask_for_a_gpu_and_steps_are_retried_and_never_cached(name, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", "hunter2")
-    steps = compiled("--node-selector pool=a100 --toleration gpu=yes --gcp-secret key --memory 3Gi", name)
+    steps = compiled("--always-gpu --node-selector pool=a100 --toleration gpu=yes --gcp-secret key --memory 3Gi", name)
     training = {"train-ranker", "eliminate", "merge-rankings", "train-final"}
     assert set(steps) >= training | {"ingest", "end-run", "evaluate" if name == "selection" else "publish"}
     for step, (container, pod, task) in steps.items():
@@ -74,8 +74,42 @@ def test_training_steps_ask_for_a_gpu_and_steps_are_retried_and_never_cached(nam
 
 
 @pytest.mark.slow
-def test_one_flag_suits_a_cpu_cluster():
-    assert not re.search("accelerator|tolerations|REQUIRE_GPU", json.dumps(compiled("--cpu-only")))
+def test_by_default_no_step_asks_for_a_gpu_or_waits_for_a_gpu_node():
+    assert not re.search("accelerator|tolerations|REQUIRE_GPU|a100", json.dumps(compiled("--node-selector pool=a100")))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("secret", "keys"),
+    [
+        ("mine", ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]),
+        ("mlpipeline-minio-artifact", ["accesskey", "secretkey"]),
+    ],
+)
+def test_every_pod_gets_the_s3_server_its_secret_and_the_volumes(secret, keys):
+    steps = compiled(f"--s3-endpoint http://s3:9000 --s3-region eu --s3-secret {secret} --volume a:/a --volume b:/b/c")
+    for container, pod, _ in steps.values():
+        variables = {variable["name"]: variable["value"] for variable in container["env"]}
+        assert variables == {
+            "AWS_ENDPOINT_URL_S3": "http://s3:9000",
+            "AWS_DEFAULT_REGION": "eu",
+            "AMBER_VOLUMES": "/a:/b/c",
+        }
+        assert pod["secretAsEnv"][1]["secretName"] == secret
+        assert [(key["secretKey"], key["envVar"]) for key in pod["secretAsEnv"][1]["keyToEnv"]] == [
+            (keys[0], "AWS_ACCESS_KEY_ID"),
+            (keys[1], "AWS_SECRET_ACCESS_KEY"),
+        ]
+        assert [(mount["constant"], mount["mountPath"]) for mount in pod["pvcMount"]] == [("a", "/a"), ("b", "/b/c")]
+
+
+@pytest.mark.slow
+def test_without_the_kubernetes_part_a_pipeline_is_one_document():
+    words = "compile --image amber:1 --out out --no-kubernetes --always-gpu --gpu-type NVIDIA_L4"
+    pipelines(words)
+    for path in Path("out").glob("*.yaml"):
+        assert "NVIDIA_L4" in json.dumps(yaml.safe_load(path.read_text()))  # as Vertex AI's loader reads it
+    assert "--s3-secret is in the part" in pipelines(f"{words} --s3-secret keys", status=2).output
 
 
 @pytest.mark.slow
@@ -211,6 +245,38 @@ def test_submit(kubeflow):
     assert "open-sesame" not in printed + json.dumps(run)
 
 
+@pytest.mark.parametrize(
+    ("words", "with_gpu"),
+    [
+        ("", ""),
+        ("--method amber-paper", "eliminate merge-rankings"),
+        ("--final-model mlp-512", "train-final"),
+        ("--methods all", "trial"),
+    ],
+)
+def test_the_settings_of_a_submitted_run_decide_which_pods_get_a_gpu(kubeflow, words, with_gpu):
+    pipelines(f"submit {ON_CLUSTER} --host {kubeflow.host} {words}")
+    executors = kubeflow.kept["runs"][0]["pipeline_spec"]["pipeline_spec"]["deploymentSpec"]["executors"]
+    asking = [name for name, executor in executors.items() if "accelerator" in executor["container"]["resources"]]
+    assert sorted(asking) == [f"exec-{name}" for name in with_gpu.split()]
+
+
+def test_the_manuals_weekly_schedule(kubeflow):
+    (config,) = re.findall(r"<<END\n(.*?)END", (ROOT / "docs/deployment.md").read_text("utf-8"), re.DOTALL)
+    Path("weekly.yaml").write_text(config)
+    pipelines(f"submit --config weekly.yaml --host {kubeflow.host}")
+    pipelines(f"schedule --config weekly.yaml --host {kubeflow.host} --cron", "0 3 * * 1")
+    for (sent,) in (kubeflow.kept["runs"], kubeflow.kept["recurringruns"]):
+        assert sent["runtime_config"]["parameters"]["store"] == "s3://mlpipeline/amber/store"
+        assert "http://seaweedfs.kubeflow:9000" in json.dumps(sent["pipeline_spec"]["pipeline_spec"])
+        assert "accesskey" in json.dumps(sent["pipeline_spec"]["platform_spec"])
+
+
+def test_a_store_may_lie_in_a_volume(kubeflow):
+    pipelines(f"submit {ON_CLUSTER} --host {kubeflow.host} --volume ml:/mnt/ml --store /mnt/ml/store")
+    assert kubeflow.kept["runs"][0]["runtime_config"]["parameters"]["store"] == "/mnt/ml/store"
+
+
 def test_only_a_new_server_takes_a_retry_policy(kubeflow):
     words = f"submit {ON_CLUSTER} --host {kubeflow.host} --retry-policy Always"
     assert "answered 400" in pipelines(words, status=2).output
@@ -271,6 +337,13 @@ def test_weekdays(given, sent):
         ("--tracking-uri https://me:hunter2/x@mlflow.example.org", "holds a password"),
         ("--artifact-location sftp://me:hunter2@files.example.org/mlflow", "holds a password"),
         ("--store here", "would die with its pod"),
+        ("--volume ml:/mnt/ml --store /mnt/ml2/store", "would die with its pod"),
+        ("--volume ml:/mnt/ml --out /mnt/ml/../run", "would die with its pod"),
+        ("--volume ml", "for --volume"),
+        ("--volume a:/mnt --volume b:/mnt", "a path of its own"),
+        ("--s3-endpoint https://me:hunter2@s3.example.org", "for --s3-endpoint"),
+        ("--cpu-only --always-gpu", "either --cpu-only or --always-gpu"),
+        ("--cpu-only --device gpu", "Leave one of them out"),
         ("--node-selector nolabel", "for --node-selector"),
         ("--memory lots", "for --memory"),
         ("--force", "--force is for a re-selection"),
