@@ -110,7 +110,8 @@ def test_a_selection_whose_elimination_pod_is_killed(api, runner, airflow, serve
     (volume := tmp_path / "volume").mkdir()
     add_volume(api, "tables")
     target = "{{y}}$(AWS_ENDPOINT_URL_S3)"  # neither Airflow nor Kubernetes may fill it in
-    simple_table(1500, 150).rename(columns={"y": target}).to_parquet(volume / "t.parquet")
+    # So many columns, one to a round, that the elimination goes on for seconds after its first checkpoint.
+    simple_table(1500, 220).rename(columns={"y": target}).to_parquet(volume / "t.parquet")
     # With `--device cpu`, a pod that was given a GPU does not look for it.
     settings = f"{volume}/t.parquet --target {target} --keep 2 --counts 2 --step 1 --device cpu"
     write_dag("selection", f"{settings} --always-gpu --volume tables:{volume}")
