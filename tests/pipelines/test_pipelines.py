@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from kfp import compiler, dsl
 from kfp.components import load_component_from_file
 
+import components.joins
 import components.steps
 from amber_lib.jobs.reselection.store import Store
 from amber_lib.settings import Settings
