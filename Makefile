@@ -30,8 +30,7 @@ test-airflow: $(READY) .venv/airflow/bin/airflow
 
 # Real servers on loopback: S3, the Kubernetes control plane, MLflow and Airflow. For Linux on x86-64.
 test-cluster: $(READY) .venv/airflow/bin/airflow .venv/cluster/bin/weed
-	AIRFLOW_PYTHON=$(abspath .venv/airflow/bin/python) $(BIN)/pytest -q -m 'cluster or airflow' \
-	    -n 2 --dist loadfile --no-loadscope-reorder
+	AIRFLOW_PYTHON=$(abspath .venv/airflow/bin/python) $(BIN)/pytest -q -m 'cluster or airflow'
 
 .venv/cluster/bin/weed:
 	@command -v $(CONDA) >/dev/null || { echo "Install micromamba, or name another client: make CONDA=conda ..."; exit 1; }

@@ -15,7 +15,8 @@ from amber_lib.storage.addresses import bucket_and_name
 from amber_lib.storage.bucket import BucketStorage
 from amber_lib.storage.interface import StoredFile
 
-ATTEMPTS = 7  # of a request. The waits between them add up to 25 seconds on average
+ATTEMPTS = 11  # of a request. boto3 waits 50 ms at first and then doubles that, so fewer would not outlast a restart
+CONNECT_SECONDS = 10
 LOGIN = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE; for a pipeline, give --s3-secret."
 SERVER = "For a server other than Amazon's, set AWS_ENDPOINT_URL; for a pipeline, give --s3-endpoint."
 BAD_CREDENTIALS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "401")
@@ -91,7 +92,11 @@ def _client(variables: frozenset[tuple[str, str]]) -> Any:
     attempts = {} if "AWS_MAX_ATTEMPTS" in os.environ else {"total_max_attempts": ATTEMPTS}
     # By default boto3 appends a checksum to each upload, which older servers refuse, or store as part of the file.
     checksums = "when_required" if has_own_server() else None
-    config = Config(retries={"mode": "standard", **attempts}, request_checksum_calculation=checksums)
+    config = Config(
+        retries={"mode": "standard", **attempts},
+        connect_timeout=CONNECT_SECONDS,
+        request_checksum_calculation=checksums,
+    )
     return boto3.Session().client("s3", config=config)
 
 
