@@ -60,6 +60,7 @@ def test_the_five_steps_run_inside_the_image(container, bucket, tracking_server,
     variables = [f"--env={name}={os.environ[name]}" for name in ("STORAGE_EMULATOR_HOST", "NO_GCE_CHECK")]
     inside = ["run", "--isolation=chroot", f"--volume={shared}:/shared", *variables, container, "--"]
     assert buildah(*inside, "id", "-u") == "1000"
+    assert buildah(*inside, "python", "-c", "import boto3, lightgbm; print('loaded')") == "loaded"
     assert "/usr/local/nvidia/lib64" in buildah(*inside, "printenv", "LD_LIBRARY_PATH").split(":")
 
     for step in STEPS:
