@@ -16,9 +16,19 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from amber_lib.data.columns import cells
-from amber_lib.data.columns.column import Column
-from amber_lib.data.columns.roles import TRAIN, RowRoles, checked_weights, excluded_columns, read_times, screening_note
-from amber_lib.data.columns.table import ColumnNames, Table, check_unique, parse_table
+from amber_lib.data.columns.keys import ColumnKeys
+from amber_lib.data.columns.roles import (
+    IGNORED,
+    TRAIN,
+    RowRoles,
+    checked_weights,
+    excluded_columns,
+    read_times,
+    screening_note,
+)
+from amber_lib.data.columns.sample import Sample
+from amber_lib.data.columns.subjects import find_subjects, is_subject_name
+from amber_lib.data.columns.table import ColumnNames, Table, check_unique, parse_matrix, parse_table
 from amber_lib.data.dataset import Dataset, DatasetMetadata
 from amber_lib.data.prepare import prepare
 from amber_lib.data.readers import frames
@@ -191,17 +201,22 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         tensor_shape = X.shape[1:] if _is_tensor(X) else None
         X = self._validate_X(X, y)
         names = list(getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])]))
-        settings = self._settings(names, tensor_shape)
+        keys = ColumnKeys(names, list(X.columns) if isinstance(X, pd.DataFrame) else [])
+        settings = self._settings(keys, tensor_shape)
 
         column_of_role = {}
         if self.time_column is not None:
             if time is not None:
                 raise AmberError("Give either time_column or the time argument of fit, not both.")
-            name = ColumnNames(names).find(str(_name_at(self.time_column, names)), "the time column")
+            name = ColumnNames(names).find(str(keys.name(self.time_column)), "the time column")
             column_of_role["time column"], time = name, _column_at(X, names.index(name)).rename(name)
         excluded = excluded_columns(names, settings, column_of_role)
         table = _parse_features(X, names, excluded, settings)
-        dataset, _ = prepare(table, _row_roles(X, y, groups, sample_weight, time, settings), settings, excluded)
+        sample, roles = Sample.of(table), _row_roles(X, y, groups, sample_weight, time, settings)
+        ignored = [name for name, why in excluded.items() if why == IGNORED and is_subject_name(name)]
+        identifiers = [_column_at(X, names.index(name)).rename(name) for name in ignored]
+        roles = roles.with_subjects(find_subjects(table, sample, identifiers, roles, settings))
+        dataset, _ = prepare(table, sample, roles, settings, excluded)
 
         selection, self.device_ = _select(dataset, settings)
         metadata = dataset.metadata
@@ -292,7 +307,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         )
         return X if X.dtype.kind in "biuf" else pd.DataFrame(X).infer_objects()
 
-    def _settings(self, names: list[str], tensor_shape: Sequence[int] | None) -> Selecting:
+    def _settings(self, keys: ColumnKeys, tensor_shape: Sequence[int] | None) -> Selecting:
         """The parameters as validated settings, with column names in place of positions."""
         values = self.get_params(deep=False)
         del values["time_column"]
@@ -301,11 +316,10 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         values["seed"] = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31 - 1)
         if self.input_shape is None:
             values["input_shape"] = tensor_shape
-        values["ignore"], values["always_keep"] = _names_at(self.ignore, names), _names_at(self.always_keep, names)
-        values["categorical"] = _names_at(self.categorical, names)
+        values |= {name: keys.names(values[name]) for name in ("ignore", "always_keep", "categorical")}
         groups = self.feature_groups or {}
         if isinstance(groups, Mapping):
-            groups = {group: _names_at(keys, names) for group, keys in groups.items()}
+            groups = {group: keys.names(columns) for group, columns in groups.items()}
         values["feature_groups"] = groups
         return Selecting.parse(values, PARAMETER_OF_SETTING)
 
@@ -335,22 +349,6 @@ def _is_plain_number(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype | pd.SparseDtype) and dtype.kind in "biuf"
 
 
-def _name_at(key: Any, names: list[str]) -> Any:
-    """The name of the column at a position. Any other key is returned as it is."""
-    if not isinstance(key, int | np.integer):
-        return key
-    if not -len(names) <= key < len(names):
-        raise AmberError(f"X has {len(names)} columns, and none at position {key}.")
-    return names[key]
-
-
-def _names_at(keys: Any, names: list[str]) -> list[Any]:
-    """None, one key or several, as a list with column names in place of positions."""
-    if keys is None:
-        return []
-    return [_name_at(key, names) for key in ([keys] if np.isscalar(keys) else keys)]
-
-
 def _column_at(X: Any, j: int) -> pd.Series:
     if isinstance(X, pd.DataFrame):
         return X.iloc[:, j]
@@ -362,7 +360,7 @@ def _parse_features(X: Any, names: list[str], excluded: dict[str, str], settings
     used = [j for j, name in enumerate(names) if name not in excluded]
     if isinstance(X, pd.DataFrame):
         return parse_table(X.set_axis(names, axis=1).iloc[:, used], settings)
-    return Table([Column(names[j]) for j in used], X[:, used] if excluded else X)
+    return parse_matrix(X[:, used] if excluded else X, [names[j] for j in used], settings)
 
 
 def _row_roles(X: Any, y: Any, groups: Any, weight: Any, time: Any, settings: Selecting) -> RowRoles:
@@ -383,7 +381,7 @@ def _row_roles(X: Any, y: Any, groups: Any, weight: Any, time: Any, settings: Se
     if time is not None:
         time = pd.Series(time)
         time = time.rename(time.name or "time")
-        time = read_times(time, settings, cells.is_filled(label), f"The time column {time.name!r}")
+        time = read_times(time, settings, cells.is_filled(label, settings.missing), f"The time column {time.name!r}")
     return RowRoles(label, split=np.full(len(label), TRAIN), group=groups, time=time, weight=weight)
 
 
@@ -401,7 +399,7 @@ def _select(dataset: Dataset, settings: Selecting) -> tuple[Selection, str]:
     from amber_lib.selection.runner import SelectionRunner
 
     with backend.on_device(settings.device):
-        runner = SelectionRunner(dataset, settings, Trust.of(settings.code_modules()))
+        runner = SelectionRunner(dataset.encoded_once(), settings, Trust.of(settings.code_modules()))
         rankers = [runner.train_ranker(repeat) for repeat in range(settings.repeats)]
         return runner.select(rankers), backend.device_name()
 

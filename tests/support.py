@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from amber_lib.artifacts.dataset import DatasetDirectory
 from amber_lib.cli import main
+from amber_lib.data.encoding import FittingRows, fit_encoding
 from amber_lib.data.rows import Problem, Rows
 from amber_lib.settings import Settings
 from amber_lib.steps import ingest
@@ -94,6 +95,14 @@ def problem_of(x, y, task, feature_of_input=None, held=100):
     rows = Rows.from_arrays(x.astype(np.float32), y)
     feature_of_input = np.arange(x.shape[1]) if feature_of_input is None else np.array(feature_of_input)
     return Problem(task, rows[np.arange(held, len(y))], rows[np.arange(held)], feature_of_input)
+
+
+def encoding_of(table, rows=None):
+    """The encoding of all the columns, fitted to these rows and to labels that mean nothing."""
+    rows = np.arange(len(table)) if rows is None else rows
+    n = len(rows)
+    fitting = FittingRows(rows, np.arange(n) < 0, np.arange(n) % 2, np.ones(n), np.arange(n))
+    return fit_encoding(table, {name: [name] for name in table.position}, fitting)[0]
 
 
 def ingested(frame, target="y", **settings):

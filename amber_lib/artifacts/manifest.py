@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from amber_lib.artifacts.files import read_json, write_json
 from amber_lib.errors import AmberError
 
-FORMAT = 2  # format 1 has the same files, without the fields and the kinds of model that came later
+FORMAT = 3  # formats 1 and 2 have the same files, without the fields and the kinds of model that came later
 MANIFEST = "manifest.json"
 UNFINISHED = "unfinished"  # marks a directory as AMBER's while it has no manifest
 CHECKPOINT = "checkpoint.npz"

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from amber_lib.data.encoding import BOUND, NO_BOUND, Encoding
+from amber_lib.data.encoding.encoders import input_name
 from amber_lib.data.readers.spill import Scratch
 from amber_lib.data.rows import Rows, Take, take
 from amber_lib.errors import AmberError
@@ -61,7 +62,7 @@ def _as_table(x: np.ndarray, rows: Rows, names: list[str]) -> pa.Table:
 def _input_names(encoding: Encoding) -> list[str]:
     names, seen = [], Counter(ROW_COLUMNS)
     for item in encoding.inputs:
-        name = item.name
+        name = input_name(item)
         while seen[name]:
             name += "_"
         seen[name] += 1

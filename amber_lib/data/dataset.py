@@ -1,14 +1,17 @@
 """The prepared training data, and the record of how the table was read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 from pydantic import BaseModel
 
 from amber_lib.data.columns.target import Target
 from amber_lib.data.encoding import Encoding
-from amber_lib.data.rows import Rows
+from amber_lib.data.rows import Rows, take
 from amber_lib.settings import Spelling, SplitKey
+from amber_lib.settings.memory import MEMORY
 
 
 class DatasetMetadata(BaseModel):
@@ -48,6 +51,14 @@ class Dataset:
     train: Rows
     validation: Rows
     directory: Path | None = None
+
+    def encoded_once(self) -> "Dataset":
+        """The same rows with their inputs computed and held, if they are few. Folds read them many times."""
+        rows, n_inputs = self.train + self.validation, len(self.metadata.encoding.inputs)
+        if len(rows) * n_inputs > MEMORY.batch:
+            return self
+        held = replace(rows, source=partial(take, rows.x(np.arange(n_inputs))), index=np.arange(len(rows)))
+        return replace(self, train=held[: len(self.train)], validation=held[len(self.train) :])
 
 
 def model_copy_name(role: str) -> str:

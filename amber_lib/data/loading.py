@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amber_lib.data.columns.roles import excluded_columns, role_columns, row_roles
-from amber_lib.data.columns.table import ColumnNames, parse_table
+from amber_lib.data.columns.roles import IGNORED, RowRoles, excluded_columns, role_columns, row_roles
+from amber_lib.data.columns.sample import Sample
+from amber_lib.data.columns.subjects import find_subjects, is_subject_name
+from amber_lib.data.columns.table import ColumnNames, Table, parse_table
 from amber_lib.data.dataset import Dataset
 from amber_lib.data.prepare import prepare
 from amber_lib.data.readers import arrays
@@ -18,7 +20,7 @@ from amber_lib.data.rows import Rows
 from amber_lib.data.splits.stable import stable_split
 from amber_lib.errors import AmberError
 from amber_lib.progress import Progress, no_progress
-from amber_lib.settings import Reading, Settings
+from amber_lib.settings import Reading, Settings, SplitKey
 from amber_lib.settings.values import is_label_file
 
 SPLIT_KEY_NOTE = "The columns that split the rows changed, so the selection in service may have seen held-out rows."
@@ -62,13 +64,16 @@ def load_dataset(data: str, settings: Settings, progress: Progress = no_progress
     excluded = excluded_columns(names, settings, column_of_role)
     roles = row_roles(frame, column_of_role, settings)
     table = parse_table(frame[[name for name in names if name not in excluded]], settings)
+    sample = Sample.of(table)
+    ignored = [frame[name] for name, why in excluded.items() if why == IGNORED and is_subject_name(name)]
+    roles = roles.with_subjects(find_subjects(table, sample, ignored, roles, settings))
     plan, split_key = settings.plan, None
     if plan and roles.split is None and roles.time is None:
-        split, split_key = stable_split(frame, table, column_of_role.get("group column"), plan.split_key)
+        split, split_key = _stable_split(frame, table, column_of_role.get("group column"), roles, plan.split_key)
         roles = replace(roles, split=split)
     served = frame[_served_columns(names, settings)]
-    del frame  # frees the cells, which are larger than the parsed table
-    dataset, test = prepare(table, roles, settings, excluded)
+    del frame, ignored  # frees the cells, which are larger than the parsed table
+    dataset, test = prepare(table, sample, roles, settings, excluded)
     progress(0.5)
 
     metadata = dataset.metadata
@@ -78,6 +83,18 @@ def load_dataset(data: str, settings: Settings, progress: Progress = no_progress
     del metadata.excluded[column_of_role["target"]]
     served_cells = _raw_cells(served, test.index) if served.shape[1] else None
     return LoadedDataset(dataset, test, settings, names, table.on_disk, served_cells)
+
+
+def _stable_split(
+    frame: Frame, table: Table, group: str | None, roles: RowRoles, earlier: SplitKey
+) -> tuple[np.ndarray, SplitKey]:
+    """`stable_split` by the user's `group` column, or else by the subjects that were found."""
+    if subjects := roles.subjects:
+        group = subjects.column
+        if subjects.stems is not None:
+            group = f"the first part of {subjects.column}"
+            frame = frame.assign(**{group: pd.Series(pd.Categorical.from_codes(subjects.number, subjects.stems))})
+    return stable_split(frame, table, group, earlier)
 
 
 def _with_labels(frame: Frame, path: str) -> Frame:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -72,7 +72,7 @@ class Scorer:
                 taken = {*carried, *picked.columns}
                 parts.append(predicted.set_axis([_unused_name(name, taken) for name in predicted.columns], axis=1))
             parsed = [name for name in picked.columns if self.schema.encoding.kinds[name] in ("number", "date")]
-            yield Batch(pd.concat(parts, axis=1), table, parsed)
+            yield Batch(pd.concat(parts, axis=1), replace(table, missing_codes=None), parsed)
 
     def _with_absent_zeros(self, batch: pd.DataFrame) -> pd.DataFrame:
         """A LIBSVM file does not mention a column that is zero in all its rows."""

@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 
 from amber_lib import AmberError, AmberSelector
 from amber_lib.data.columns.table import parse_table
-from amber_lib.data.encoding import fit_encoding
 from amber_lib.settings import Spelling
-from tests.support import ingested, noise_table, simple_table
+from tests.support import encoding_of, ingested, noise_table, simple_table
 
 RNG = np.random.default_rng(0)
 NAN = np.nan
@@ -102,7 +101,7 @@ def test_letter_case_is_ignored_except_in_short_codes():
 @given(st.lists(st.floats(-1e15, 1e15) | st.sampled_from([NAN, np.inf, 0.0, 1e300]), min_size=4, max_size=40))
 def test_inputs_are_finite_and_bounded(values):
     table = parse_table(pd.DataFrame({"a": values}), Spelling())
-    encoding = fit_encoding(table, {"a": ["a"]}, np.arange(len(values) // 2))
+    encoding = encoding_of(table, np.arange(len(values) // 2))
     x = encoding.source(table)(np.arange(len(values)), np.arange(len(encoding.inputs)))
     assert np.abs(x).max() <= 5
 
@@ -186,7 +185,7 @@ def test_recoded_classes_are_left_out_and_a_strong_predictor_stays():
         word=frame.y.map({0: "stay", 1: "go"}),
         flipped=(5 - frame.y).mask(frame.x3 > 1),
         margin=frame.x0 + frame.x1,
-        nearly=frame.y.mask(frame.index % 100 == 0, 1 - frame.y),
+        nearly=frame.y.mask(frame.index % 25 == 0, 1 - frame.y),
     )
     assert ingested(frame)[0].metadata.excluded == dict.fromkeys(["word", "flipped"], "a copy of the target")
     assert "word" in ingested(frame, always_keep=["word"])[0].metadata.encoding.features

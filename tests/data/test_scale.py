@@ -16,7 +16,6 @@ from scipy import sparse
 from amber_lib import AmberError, AmberSelector
 from amber_lib.data.columns.column import Column
 from amber_lib.data.columns.table import Table
-from amber_lib.data.encoding import fit_encoding
 from amber_lib.data.readers import limits, spill
 from amber_lib.data.rows import Rows
 from amber_lib.metrics import scoring
@@ -24,7 +23,7 @@ from amber_lib.metrics.task import Classification
 from amber_lib.settings import Plan, SplitKey
 from amber_lib.settings.engine import ENGINE
 from amber_lib.settings.memory import MEMORY
-from tests.support import amber, churn_table, ingested, noise_table, summary
+from tests.support import amber, churn_table, encoding_of, ingested, noise_table, summary
 
 
 def shrink_memory(patch):
@@ -139,6 +138,6 @@ def test_a_sparse_matrix_is_encoded_as_its_dense_form(seed, density):
     matrix = 1000 * sparse.random_array((60, 5), density=density, format="csr", rng=seed) ** 3
     columns, rows, results = [Column(f"x{j}") for j in range(5)], np.arange(50), []
     for table in (Table(columns, matrix), Table(columns, matrix.toarray())):
-        encoding = fit_encoding(table, {column.name: [column.name] for column in columns}, rows)
+        encoding = encoding_of(table, rows)
         results.append(encoding.source(table)(np.arange(60)[::-1], np.array([4, 0, 2])))
     np.testing.assert_allclose(*results, atol=1e-3)

@@ -19,12 +19,11 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from amber_lib.data.columns.table import ANY_SPELLING, parse_table
-from amber_lib.data.encoding import fit_encoding
 from amber_lib.data.new_data.profile import Profile, Profiler, training_profiles
 from amber_lib.data.new_data.shifts import find_shifts
 from amber_lib.models.trust import Trust
 from amber_lib.tracking.model import requirements
-from tests.support import ROOT, amber, free_port, serving, simple_table, summary
+from tests.support import ROOT, amber, encoding_of, free_port, serving, simple_table, summary
 
 COLUMNS = ["plan", "spend", "member", "autopay", "zip", "born"]
 
@@ -244,7 +243,7 @@ def test_the_training_profile_is_right_and_like_data_is_never_refused(seed, gaps
         return frame.mask(rng.random((n, 2)) < gaps)
 
     train, new, kinds = table(2000), table(rows), {"x": "number", "shop": "category"}
-    encoding = fit_encoding(parse_table(train, ANY_SPELLING, kinds), {"x": ["x"], "shop": ["shop"]}, np.arange(2000))
+    encoding = encoding_of(parse_table(train, ANY_SPELLING, kinds))
     trained = training_profiles(encoding)
     assert (trained["x"].missing, trained["x"].mean, trained["shop"].levels["s1"]) == pytest.approx(
         (train.x.isna().mean(), train.x.mean(), (train.shop == "s1").mean()), abs=1e-4

@@ -17,6 +17,7 @@ class Column:
 
     `levels` are a category's distinct texts. `unreadable` are the texts among numbers or dates that could not be
     parsed, and became missing values. `declared` says that it is a category by its type or by the user's word.
+    `partly_codes` says that its whole numbers have effects of their own, besides that of their size.
     """
 
     name: str
@@ -24,6 +25,7 @@ class Column:
     levels: pd.Index = field(default_factory=lambda: NO_LEVELS)
     unreadable: Sequence[str] = ()
     declared: bool = False
+    partly_codes: bool = False
 
     @property
     def is_category(self) -> bool:

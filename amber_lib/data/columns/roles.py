@@ -1,12 +1,13 @@
 """The columns that describe rows and are not features: the target, the split, the group, the time and the weight."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from amber_lib.data.columns import cells
-from amber_lib.data.columns.table import ColumnNames, parse_column
+from amber_lib.data.columns.order import is_quantity
+from amber_lib.data.columns.table import ColumnNames, Table, parse_column
 from amber_lib.data.columns.target import Target, read_target
 from amber_lib.data.readers.spill import Frame
 from amber_lib.errors import AmberError, UnusableData, quote_names
@@ -24,6 +25,37 @@ NUMERIC_HEADER_SHARE = 0.2  # if more of the names are numbers, the header is pr
 
 
 @dataclass(frozen=True)
+class Subjects:
+    """A repeated identifier that was found in a `column`.
+
+    Attributes:
+        number: Each row's subject, from 0; or -1 for none.
+        stems: If only the first part of each cell is the identifier: that text, for each subject.
+        stays_a_feature: Whether the column may be a property of the subjects, and more than their name.
+    """
+
+    column: str
+    number: np.ndarray
+    stems: pd.Index | None = None
+    stays_a_feature: bool = False
+
+    @property
+    def count(self) -> int:
+        """The number of subjects."""
+        return int(np.count_nonzero(np.bincount(self.number + 1)[1:]))
+
+    @property
+    def note(self) -> str:
+        """What the user is told."""
+        what = repr(self.column) if self.stems is None else f"The first part of {self.column!r}"
+        return (
+            f"{what} names {self.count:,} subjects with one label each, so it is the group column: a subject's rows "
+            "stay on one side of a random split. To turn that off, add --independent-rows, or in Python "
+            "independent_rows=True."
+        )
+
+
+@dataclass(frozen=True)
 class RowRoles:
     """What is known about each row of a table, besides its features. All have shape (rows,).
 
@@ -33,6 +65,7 @@ class RowRoles:
         group: A value that the rows of one group share. NaN is no group.
         time: Numbers that put the rows in time order.
         weight: Sample weights.
+        subjects: The repeated identifier that gave the groups, if the user did not.
     """
 
     label: pd.Series
@@ -40,6 +73,13 @@ class RowRoles:
     group: np.ndarray | None = None
     time: np.ndarray | None = None
     weight: np.ndarray | None = None
+    subjects: Subjects | None = None
+
+    def with_subjects(self, subjects: Subjects | None) -> "RowRoles":
+        """These roles with the `subjects` as the groups, if there are any."""
+        if subjects is None:
+            return self
+        return replace(self, group=np.where(subjects.number < 0, np.nan, subjects.number), subjects=subjects)
 
 
 @dataclass(frozen=True)
@@ -47,7 +87,7 @@ class LabelledRows:
     """The rows that have a label and a weight above zero, with their `RowRoles`. The arrays have one entry for each.
 
     `index` holds their positions in the table, and `y` their class numbers or their target in the user's units.
-    `n_unlabelled` counts the table's rows that have no label.
+    `notes` tell the user of the rows that were left out.
     """
 
     target: Target
@@ -57,7 +97,16 @@ class LabelledRows:
     split: np.ndarray | None
     group: np.ndarray | None
     time: np.ndarray | None
-    n_unlabelled: int
+    subjects: Subjects | None
+    notes: list[str]
+
+    def group_numbers(self) -> np.ndarray:
+        """Each row's group, from 0. A row without a group is a group of its own."""
+        row_numbers = np.arange(len(self.index))
+        if self.group is None:
+            return row_numbers
+        codes = pd.factorize(self.group)[0]  # -1 for a missing value
+        return np.where(codes < 0, codes.max() + 1 + row_numbers, codes)
 
 
 def role_columns(names: list[str], settings: Settings) -> dict[str, str]:
@@ -102,7 +151,7 @@ def screening_note(excluded: dict[str, str]) -> str | None:
 def row_roles(frame: Frame, column_of_role: dict[str, str], settings: Settings) -> RowRoles:
     """Read and check the columns that have a role. A row without a label may have anything in them."""
     label = frame[column_of_role["target"]]
-    labelled = cells.is_filled(label)
+    labelled = cells.is_filled(label, settings.missing)
     split = group = time = weight = None
     if name := column_of_role.get("split column"):
         split = _read_splits(frame[name], labelled)
@@ -135,10 +184,13 @@ def checked_weights(weight: np.ndarray, subject: str) -> np.ndarray:
     return weight
 
 
-def labelled_rows(roles: RowRoles, settings: Selecting) -> LabelledRows:
+def labelled_rows(table: Table, roles: RowRoles, settings: Selecting) -> LabelledRows:
     """Read the target, and keep the rows that can be learned from or tested on."""
     weight = np.ones(len(roles.label)) if roles.weight is None else roles.weight
-    target, y, n_unlabelled = read_target(roles.label, settings, used=weight > 0)
+    readable = np.ones(len(weight), bool) if roles.split is None else roles.split != TEST
+    if roles.group is not None:  # one row of each group tells whether the target is ordered
+        readable &= pd.isna(roles.group) | ~pd.Series(roles.group).duplicated().to_numpy()
+    target, y, notes = read_target(roles.label, settings, weight > 0, lambda y: is_quantity(y, readable, table))
     index = np.flatnonzero(~np.isnan(y))
     if len(index) < MIN_LABELLED_ROWS:
         raise UnusableData(
@@ -153,7 +205,8 @@ def labelled_rows(roles: RowRoles, settings: Selecting) -> LabelledRows:
         split=None if roles.split is None else roles.split[kept],
         group=None if roles.group is None else roles.group[kept],
         time=None if roles.time is None else roles.time[kept],
-        n_unlabelled=n_unlabelled,
+        subjects=roles.subjects,
+        notes=notes,
     )
 
 

@@ -74,6 +74,27 @@ class Table:
         """A copy of column `j`, as float64 of shape (rows,)."""
         return self.take(np.arange(len(self)), np.array([j]))[:, 0].astype(np.float64)
 
+    def with_columns(self, changed: Mapping[int, tuple[Column, np.ndarray]]) -> "Table":
+        """A copy with other columns and values at these positions. Without any, it is this table."""
+        if not changed:
+            return self
+        positions, columns = list(changed), list(self.columns)
+        if sparse.issparse(self.values):
+            new_values = sparse.csr_array(np.column_stack([values for _, values in changed.values()]))
+            order = np.arange(len(columns))
+            order[positions] = len(columns) + np.arange(len(positions))
+            matrix = sparse.hstack([self.values, new_values], format="csr")[:, order].sorted_indices()
+        else:
+            matrix = self.values.copy() if self.on_disk else self.values.astype(np.result_type(self.values, np.float32))
+        for j, (column, values) in changed.items():
+            columns[j] = column
+            if not sparse.issparse(matrix):
+                matrix[:, j] = values
+        if self.missing_codes is None:
+            return Table(columns, matrix, self.spelling)
+        is_changed = np.isin(np.arange(len(columns)), positions)
+        return Table(columns, matrix, self.spelling, np.where(is_changed, np.nan, self.missing_codes))
+
     def map_levels(self, j: int, value_of_level: np.ndarray) -> np.ndarray:
         """The category in column `j` with level number i replaced by `value_of_level[i]`. A missing value stays NaN."""
         codes = np.nan_to_num(self.column(j), nan=-1).astype(int)
@@ -147,24 +168,9 @@ def parse_table(
 
 def parse_matrix(matrix: Any, names: list[str], spelling: Spelling, usual: Spelling = ANY_SPELLING) -> Table:
     """A NumPy or CSR matrix of numbers as a table. It is copied only if `spelling` declares `categorical` columns."""
-    columns = [Column(name) for name in names]
-    table = Table(columns, matrix, _settled_spelling(spelling, [], [], usual))
-    declared = sorted(table.position[name] for name in _declared_categories(names, spelling))
-    if not declared:
-        return table
-    is_sparse = sparse.issparse(matrix)
-    codes = np.empty((len(table), len(declared)), np.result_type(matrix.dtype, np.float32))
-    for i, j in enumerate(declared):
-        series = pd.Series(matrix[:, [j]].toarray()[:, 0] if is_sparse else matrix[:, j], name=names[j])
-        columns[j], codes[:, i] = parse_column(series, spelling)
-    if is_sparse:
-        order = np.arange(len(names))
-        order[declared] = len(names) + np.arange(len(declared))
-        values = sparse.hstack([matrix, sparse.csr_array(codes)], format="csr")[:, order].sorted_indices()
-    else:
-        values = matrix.astype(codes.dtype)
-        values[:, declared] = codes
-    return Table(columns, values, table.spelling)
+    table = Table([Column(name) for name in names], matrix, _settled_spelling(spelling, [], [], usual))
+    declared = [table.position[name] for name in _declared_categories(names, spelling)]
+    return table.with_columns({j: parse_column(pd.Series(table.column(j), name=names[j]), spelling) for j in declared})
 
 
 def parse_column(series: pd.Series, spelling: Spelling, kind: Kind | None = None) -> tuple[Column, np.ndarray]:

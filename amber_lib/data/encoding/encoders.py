@@ -1,81 +1,20 @@
-"""The encoders, each of which makes one sort of model input from the columns of some kinds.
+"""The list of encoders, and the plain ones: a value, a level, and a flag for a missing value.
 
 To add an encoding, write a subclass of `Encoder` and list it in `ENCODERS`. Standardising, storing, and grouping the
 inputs into features need no change.
 """
 
-from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
-
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
-from amber_lib.data.columns.column import CATEGORY_KINDS, Kind
+from amber_lib.data.columns.column import CATEGORY_KINDS
 from amber_lib.data.columns.table import Table
+from amber_lib.data.encoding.base import Encoder, FittingRows, Input
+from amber_lib.data.encoding.calendar import CalendarEncoder
+from amber_lib.data.encoding.level_effects import LevelEffectEncoder
+from amber_lib.data.encoding.ranks import RankEncoder
 
 MAX_LEVELS = 64
 MIN_LEVEL_ROWS = 3
-
-
-class Input(BaseModel):
-    """One model input, as it is stored. Its value is `clip((raw - origin) * gain + shift)`, or 0 if raw is missing.
-
-    The encoder named by `shows` computes raw from the `column`. It keeps what it has learned here: in `level`, or in
-    further fields of its own.
-    """
-
-    model_config = ConfigDict(extra="allow")
-
-    column: str
-    shows: str = "value"
-    level: str | None = None
-    origin: float = 0.0
-    gain: float = 0.0
-    shift: float = 0.0
-
-    @property
-    def name(self) -> str:
-        """A name for people, such as `income`, `income is missing` or `plan=basic`."""
-        return ENCODERS[self.shows].name_of(self)
-
-
-class ColumnInputs(NamedTuple):
-    """The inputs that an encoder chose for a column and, for a category of two levels, the level that needs none."""
-
-    inputs: list[Input]
-    reference_level: str | None = None
-
-
-class Encoder(ABC):
-    """Chooses a column's inputs from the training rows (`fit`), and computes their raw values (`encode`).
-
-    One instance serves all the inputs of its sort in a table, so that a wide table is encoded in a few array calls.
-    """
-
-    shows: ClassVar[str]  # its name in the stored inputs
-    kinds: ClassVar[tuple[Kind, ...]]  # the kinds of column that it is fitted to
-    is_identity: ClassVar[bool] = False  # whether raw is the value itself, which lets a sparse table stay sparse
-
-    def __init__(self, inputs: list[Input], table: Table) -> None:
-        """Prepare to compute these `inputs` from `table`, which may be new data."""
-        self.inputs = inputs
-
-    @classmethod
-    def fit(cls, table: Table, j: int, rows: np.ndarray) -> ColumnInputs:
-        """The inputs for column `j`, not yet standardised, given the training `rows`. By default there is one."""
-        return ColumnInputs([Input(column=table.columns[j].name, shows=cls.shows)])
-
-    @classmethod
-    def name_of(cls, item: Input) -> str:
-        """A name for one of its inputs."""
-        return f"{item.column} ({cls.shows})"
-
-    @abstractmethod
-    def encode(self, values: np.ndarray, which: np.ndarray) -> np.ndarray:
-        """The raw values of the inputs at the positions `which` in `self.inputs`.
-
-        `values` holds the column of each of them. It and the result have shape (rows, len(which)).
-        """
 
 
 class ValueEncoder(Encoder):
@@ -108,7 +47,7 @@ class MissingEncoder(Encoder):
 
 
 class LevelEncoder(Encoder):
-    """One-hot encoding of a category's commonest levels. Rare and unseen levels are pooled: all their inputs are 0."""
+    """One-hot encoding of a category's common levels. For the others, and for unseen ones, all these inputs are 0."""
 
     shows = "level"
     kinds = CATEGORY_KINDS
@@ -122,21 +61,24 @@ class LevelEncoder(Encoder):
         )
 
     @classmethod
-    def fit(cls, table: Table, j: int, rows: np.ndarray) -> ColumnInputs:
-        """An input for each of the 64 commonest levels with at least 3 training rows, and one for missing values."""
-        column, codes = table.columns[j], table.column(j)[rows]
-        counts = np.bincount(codes[~np.isnan(codes)].astype(int))
-        commonest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
-        least_rows = MIN_LEVEL_ROWS if len(counts) > 2 else 1
-        kept = np.sort(commonest[counts[commonest] >= least_rows])
+    def fit(cls, table: Table, columns: list[int], rows: FittingRows) -> list[Input]:
+        return [item for j in columns for item in cls._fit_column(table, j, rows.training)]
 
-        reference_level = None
-        if len(kept) == 2 and counts[kept].sum() == len(rows):  # a second input would only mirror the first
-            reference_level, kept = column.levels[kept[0]], kept[1:]
+    @classmethod
+    def _fit_column(cls, table: Table, j: int, rows: np.ndarray) -> list[Input]:
+        """An input for each level with 3 rows or, among over 64 levels, with a 64th of the rows; and one for gaps."""
+        column, counts = table.columns[j], level_counts(table, j, rows)
+        n_levels = np.count_nonzero(counts)
+        least_rows = MIN_LEVEL_ROWS if n_levels > 2 else 1
+        if n_levels > MAX_LEVELS:
+            least_rows = max(least_rows, len(rows) // MAX_LEVELS + 1)
+        kept = np.flatnonzero(counts >= least_rows)
+        if reference_level(table, j, rows) is not None:
+            kept = kept[1:]
         inputs = [Input(column=column.name, shows=cls.shows, level=column.levels[code]) for code in kept]
-        if np.isnan(codes).any() or not inputs:  # every column needs an input, even a constant one
-            inputs += MissingEncoder.fit(table, j, rows).inputs
-        return ColumnInputs(inputs, reference_level)
+        if counts.sum() < len(rows) or not inputs:  # every column needs an input, even a constant one
+            inputs.append(Input(column=column.name, shows=MissingEncoder.shows))
+        return inputs
 
     @classmethod
     def name_of(cls, item: Input) -> str:
@@ -147,5 +89,24 @@ class LevelEncoder(Encoder):
 
 
 ENCODERS: dict[str, type[Encoder]] = {
-    encoder.shows: encoder for encoder in (ValueEncoder, LevelEncoder, MissingEncoder)
+    encoder.shows: encoder
+    for encoder in (ValueEncoder, RankEncoder, CalendarEncoder, LevelEncoder, LevelEffectEncoder, MissingEncoder)
 }
+
+
+def input_name(item: Input) -> str:
+    """A name for people, such as `income`, `income is missing` or `plan=basic`."""
+    return ENCODERS[item.shows].name_of(item)
+
+
+def level_counts(table: Table, j: int, rows: np.ndarray) -> np.ndarray:
+    """How many of `rows` have each level of the category in column `j`."""
+    codes = table.column(j)[rows]
+    return np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(table.columns[j].levels))
+
+
+def reference_level(table: Table, j: int, rows: np.ndarray) -> str | None:
+    """The first level of a category with just two and no missing value. Its input would only mirror the other's."""
+    counts = level_counts(table, j, rows)
+    seen = np.flatnonzero(counts)
+    return str(table.columns[j].levels[seen[0]]) if len(seen) == 2 and counts.sum() == len(rows) else None

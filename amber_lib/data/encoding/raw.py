@@ -1,24 +1,29 @@
 """Computes inputs from a table, before they are standardised."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from scipy import sparse
 
 from amber_lib.data.columns.table import Table
-from amber_lib.data.encoding.encoders import ENCODERS, Encoder, Input
+from amber_lib.data.encoding.base import Encoder, Input
+from amber_lib.data.encoding.encoders import ENCODERS
+from amber_lib.data.encoding.level_effects import LevelEffectEncoder
 from amber_lib.settings.memory import MEMORY
 
 MIN_CHUNK_ROWS = 16
+
+# By an input's column and level: raw values for the table's rows that replace the encoder's, where they are not NaN.
+Overrides = Mapping[tuple[str, str], np.ndarray]
 
 
 class RawInputs:
     """The raw values of a list of inputs in one table. Methods take row numbers, and positions in that list.
 
-    `is_sparse` says that the raw values are the stored cells of a sparse table, and zero elsewhere.
+    `is_sparse` is a mask of the inputs whose raw values are the stored cells of a sparse table, and zero elsewhere.
     """
 
-    def __init__(self, table: Table, inputs: list[Input]) -> None:
+    def __init__(self, table: Table, inputs: list[Input], overrides: Overrides) -> None:
         self._table = table
         self._column_of_input = np.array([table.position[item.column] for item in inputs])
         # Each encoder that changes values, with every input's position among its own inputs, or -1.
@@ -28,9 +33,11 @@ class RawInputs:
                 position = np.full(len(inputs), -1)
                 position[own] = np.arange(len(own))
                 self._encoders.append((encoder([inputs[i] for i in own], table), position))
-        self.is_sparse = (
-            sparse.issparse(table.values) and not self._encoders and bool(np.isfinite(table.values.data).all())
-        )
+        keys = [(item.column, str(item.level)) if item.shows == LevelEffectEncoder.shows else None for item in inputs]
+        self._overrides = {i: overrides[key] for i, key in enumerate(keys) if key and key in overrides}
+        self.is_sparse = _is_plainly_sparse(table)[self._column_of_input]
+        for _, position in self._encoders:
+            self.is_sparse &= position < 0
 
     def dense(self, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """The raw values, as a new array of shape (len(rows), len(inputs))."""
@@ -39,10 +46,13 @@ class RawInputs:
             which = position[inputs]
             if (own := which >= 0).any():
                 x[:, own] = encoder.encode(x[:, own], which[own])
+        for k in np.flatnonzero(np.isin(inputs, list(self._overrides))):
+            values = self._overrides[inputs[k]][rows]
+            x[:, k] = np.where(np.isnan(values), x[:, k], values)
         return x
 
     def stored_cells(self, rows: np.ndarray, inputs: np.ndarray) -> sparse.coo_array:
-        """The raw values as a sparse matrix of shape (len(rows), len(inputs)). It needs `is_sparse`."""
+        """The raw values as a sparse matrix of shape (len(rows), len(inputs)). They must all be `is_sparse`."""
         part = self._table.values[rows][:, self._column_of_input[inputs]]
         part.sum_duplicates()
         return part.tocoo()
@@ -63,3 +73,13 @@ class RawInputs:
             if not np.isfinite([x.min(), x.max()]).all():
                 x[np.isinf(x)] = np.nan
             yield chunk, (x - origin).astype(np.float32, copy=False)
+
+
+def _is_plainly_sparse(table: Table) -> np.ndarray:
+    """A mask of the columns of a sparse table that have no missing value."""
+    is_plain = np.full(len(table.columns), sparse.issparse(table.values))
+    if sparse.issparse(table.values):
+        is_plain[table.values.indices[~np.isfinite(table.values.data)]] = False
+    if table.missing_codes is not None:
+        is_plain &= np.isnan(table.missing_codes).all(0)
+    return is_plain

@@ -7,7 +7,9 @@ from pydantic import BaseModel, field_validator
 
 from amber_lib.data.columns.column import Kind
 from amber_lib.data.columns.table import Table
-from amber_lib.data.encoding.encoders import ENCODERS, Input
+from amber_lib.data.encoding.base import Input
+from amber_lib.data.encoding.encoders import ENCODERS
+from amber_lib.data.encoding.raw import Overrides
 from amber_lib.data.encoding.standardising import StandardisedInputs
 from amber_lib.data.rows import Take
 
@@ -24,11 +26,13 @@ class Encoding(BaseModel):
         inputs: The model inputs, in the order of the table's columns.
         shape: The shape of the tensor that all the inputs fold into, if they do.
         group_axis: The axis of that tensor whose slices are the features, if they are.
+        missing_codes: The numbers that mean missing, in each column that has some.
         rows: The number of training rows. The default is a guess for a model of release 0.2, which does not say.
         reference_levels: For each category of two levels, the level that has no input.
         unflagged_gaps: The share of missing values in each column that has some, and no input to mark them.
+        level_shares: For each category that has effects, the share of the rows to expect for each known level.
 
-    The last three complete what the inputs tell of the training rows, for the check of new data.
+    The last four complete what the inputs tell of the training rows, for the check of new data.
     """
 
     features: dict[str, list[str]]
@@ -36,9 +40,11 @@ class Encoding(BaseModel):
     inputs: list[Input]
     shape: list[int] | None = None
     group_axis: int | None = None
+    missing_codes: dict[str, list[float]] = {}
     rows: int = 1000
     reference_levels: dict[str, str] = {}
     unflagged_gaps: dict[str, float] = {}
+    level_shares: dict[str, dict[str, float]] = {}
 
     @field_validator("inputs")
     @classmethod
@@ -91,11 +97,13 @@ class Encoding(BaseModel):
             features=kept,
             kinds=kinds,
             inputs=[item for item in self.inputs if item.column in kinds],
+            missing_codes={name: codes for name, codes in self.missing_codes.items() if name in kinds},
             rows=self.rows,
             reference_levels={name: level for name, level in self.reference_levels.items() if name in kinds},
             unflagged_gaps={name: share for name, share in self.unflagged_gaps.items() if name in kinds},
+            level_shares={name: shares for name, shares in self.level_shares.items() if name in kinds},
         )
 
-    def source(self, table: Table, bound: float = BOUND) -> Take:
+    def source(self, table: Table, bound: float = BOUND, overrides: Overrides | None = None) -> Take:
         """A function from row numbers and input numbers to those model inputs of `table`, clipped to ±`bound`."""
-        return StandardisedInputs(table, self.inputs, bound)
+        return StandardisedInputs(table, self.inputs, bound, overrides or {})

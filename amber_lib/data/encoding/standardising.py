@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from amber_lib.data.columns.table import Table
-from amber_lib.data.encoding.encoders import Input
-from amber_lib.data.encoding.raw import RawInputs
+from amber_lib.data.encoding.base import Input
+from amber_lib.data.encoding.raw import Overrides, RawInputs
 from amber_lib.data.rows import evenly_spaced
 
 SAMPLE_ROWS, SAMPLE_INPUTS_AT_ONCE = 1024, 2048  # the sample that gives each input's median and spread
@@ -22,25 +22,33 @@ ignore_overflow = np.errstate(over="ignore", invalid="ignore")  # a value beyond
 class StandardisedInputs:
     """The model inputs of one table: `clip((raw - origin) * gain + shift, -bound, bound)`, or 0 if raw is missing."""
 
-    def __init__(self, table: Table, inputs: list[Input], bound: float) -> None:
-        self._raw, self._bound = RawInputs(table, inputs), bound
+    def __init__(self, table: Table, inputs: list[Input], bound: float, overrides: Overrides) -> None:
+        self._raw, self._bound = RawInputs(table, inputs, overrides), bound
         self._origin = np.array([item.origin for item in inputs])
         self._gain, self._shift = np.array([(item.gain, item.shift) for item in inputs], np.float32).T
 
     @ignore_overflow
     def __call__(self, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """These rows and inputs, as float32 of shape (len(rows), len(inputs))."""
+        is_sparse = self._raw.is_sparse[inputs]
+        if not is_sparse.any():
+            return self._from_all_cells(rows, inputs)
+        # Fill every row with the inputs of a zero, and then overwrite the stored cells.
         x, origin = np.empty((len(rows), len(inputs)), np.float32), self._origin[inputs]
-        if self._raw.is_sparse:
-            # Fill every row with the inputs of a zero, and then overwrite the stored cells.
-            zero = -origin.astype(np.float32)
-            x[:] = self._scale_and_clip(zero, inputs, out=zero)
-            cells = self._raw.stored_cells(rows, inputs)
-            centred = (cells.data - origin[cells.col]).astype(np.float32)
-            x[cells.row, cells.col] = self._scale_and_clip(centred, inputs[cells.col], out=centred)
-        else:
-            for chunk, centred in self._raw.centred_chunks(rows, inputs, origin):
-                self._scale_and_clip(centred, inputs, out=x[chunk])
+        zero = -origin.astype(np.float32)
+        x[:] = self._scale_and_clip(zero, inputs, out=zero)
+        cells = self._raw.stored_cells(rows, inputs[is_sparse])
+        places = np.flatnonzero(is_sparse)[cells.col]
+        centred = (cells.data - origin[places]).astype(np.float32)
+        x[cells.row, places] = self._scale_and_clip(centred, inputs[places], out=centred)
+        if not is_sparse.all():
+            x[:, ~is_sparse] = self._from_all_cells(rows, inputs[~is_sparse])
+        return x
+
+    def _from_all_cells(self, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        x = np.empty((len(rows), len(inputs)), np.float32)
+        for chunk, centred in self._raw.centred_chunks(rows, inputs, self._origin[inputs]):
+            self._scale_and_clip(centred, inputs, out=x[chunk])
         return x
 
     def _scale_and_clip(self, centred: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> np.ndarray:
@@ -54,7 +62,7 @@ class StandardisedInputs:
 
 
 @ignore_overflow
-def fit_statistics(table: Table, inputs: list[Input], rows: np.ndarray) -> np.ndarray:
+def fit_statistics(table: Table, inputs: list[Input], rows: np.ndarray, overrides: Overrides) -> np.ndarray:
     """Set each input's `origin`, `gain` and `shift` so that it has mean 0 and deviation 1 in `rows`.
 
     The mean and the deviation are those of `u = clip((raw - median) / spread, -3, 3)`, so a wild outlier does not sway
@@ -63,13 +71,22 @@ def fit_statistics(table: Table, inputs: list[Input], rows: np.ndarray) -> np.nd
 
     Returns the share of missing values in each input, shape (len(inputs),).
     """
-    raw, sample = RawInputs(table, inputs), evenly_spaced(rows, SAMPLE_ROWS)
-    parts = np.array_split(np.arange(len(inputs)), math.ceil(len(inputs) / SAMPLE_INPUTS_AT_ONCE))
+    raw, missing_shares = RawInputs(table, inputs, overrides), np.zeros(len(inputs))
+    for which in map(np.flatnonzero, (raw.is_sparse, ~raw.is_sparse)):
+        if len(which):
+            missing_shares[which] = _fit_alike([inputs[i] for i in which], raw, which, rows, table.on_disk)
+    return missing_shares
+
+
+def _fit_alike(inputs: list[Input], raw: RawInputs, which: np.ndarray, rows: np.ndarray, on_disk: bool) -> np.ndarray:
+    """`fit_statistics` for the `inputs` at the positions `which` in `raw`, which are all sparse or all dense."""
+    sample = evenly_spaced(rows, SAMPLE_ROWS)
+    parts = np.array_split(which, math.ceil(len(inputs) / SAMPLE_INPUTS_AT_ONCE))
     median, spread, limit = np.hstack([_median_spread_and_limit(raw.dense(sample, part)) for part in parts])
 
-    summed = _sparse_sums if raw.is_sparse else _dense_sums
-    reading_order = np.sort(rows) if table.on_disk else rows
-    sums = summed(raw, reading_order, median, (1 / spread).astype(np.float32), limit.astype(np.float32))
+    summed = _sparse_sums if raw.is_sparse[which[0]] else _dense_sums
+    reading_order = np.sort(rows) if on_disk else rows
+    sums = summed(raw, reading_order, which, median, (1 / spread).astype(np.float32), limit.astype(np.float32))
 
     n_present = np.maximum(len(rows) - sums.n_missing, 1)
     mean = sums.total / n_present
@@ -115,11 +132,11 @@ class _Sums:
 
 
 def _dense_sums(
-    raw: RawInputs, rows: np.ndarray, median: np.ndarray, per_spread: np.ndarray, limit: np.ndarray
+    raw: RawInputs, rows: np.ndarray, which: np.ndarray, median: np.ndarray, per_spread: np.ndarray, limit: np.ndarray
 ) -> _Sums:
     """The sums over `rows`, a chunk at a time."""
     sums = _Sums.of_no_rows(len(median))
-    for _, u in raw.centred_chunks(rows, np.arange(len(median)), median):
+    for _, u in raw.centred_chunks(rows, which, median):
         u *= per_spread
         np.minimum(np.maximum(u, -limit, out=u), limit, out=u)
         sums.lowest = np.fmin(sums.lowest, np.fmin.reduce(u))
@@ -134,10 +151,10 @@ def _dense_sums(
 
 
 def _sparse_sums(
-    raw: RawInputs, rows: np.ndarray, median: np.ndarray, per_spread: np.ndarray, limit: np.ndarray
+    raw: RawInputs, rows: np.ndarray, which: np.ndarray, median: np.ndarray, per_spread: np.ndarray, limit: np.ndarray
 ) -> _Sums:
     """The sums over `rows`, from each stored cell once, and from each input's zero as many times as it occurs."""
-    cells = raw.stored_cells(rows, np.arange(len(median)))
+    cells = raw.stored_cells(rows, which)
     n_zeros = len(rows) - np.bincount(cells.col, minlength=len(median))
     with_zeros = np.flatnonzero(n_zeros)
     inputs = np.append(cells.col, with_zeros)

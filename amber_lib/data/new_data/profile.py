@@ -64,7 +64,9 @@ def training_profiles(encoding: Encoding) -> dict[str, Profile]:
         elif item.shows == LevelEncoder.shows:
             profile.levels[str(item.level)] = mean
     for name, profile in profiles.items():
-        if len(profile.levels) == 1 and not profile.missing:  # perhaps two levels, of which one has no input
+        if name in encoding.level_shares:
+            profile.levels = encoding.level_shares[name]
+        elif len(profile.levels) == 1 and not profile.missing:  # perhaps two levels, of which one has no input
             ((level, share),) = profile.levels.items()
             # A model of release 0.2 does not name its reference level, but the opposite of yes is known.
             if reference := encoding.reference_levels.get(name, "no" if truth(level) else None):

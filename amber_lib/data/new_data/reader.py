@@ -8,6 +8,7 @@ from pandas.api import types
 from pydantic import BaseModel
 
 from amber_lib.data.columns import cells
+from amber_lib.data.columns.apart import with_missing_codes
 from amber_lib.data.columns.levels import NA, NONE, TRUTH, respellings
 from amber_lib.data.columns.table import ANY_SPELLING, ColumnNames, Table, check_unique, parse_table
 from amber_lib.data.columns.target import Target
@@ -62,6 +63,7 @@ class NewData:
         self._kinds, self._given, self._usual = schema.encoding.kinds, given, schema.spelling
         self._trained = training_profiles(schema.encoding)
         self._profiler = Profiler(self._trained)
+        self._missing_codes = schema.encoding.missing_codes
         self._legacy = schema.legacy_cells
         # A batch may be too small to show that NA is a label, or show it where the training rows did not.
         self._na_labels = {name for name, profile in self._trained.items() if _has_the_label_na(profile)}
@@ -79,6 +81,7 @@ class NewData:
                 self._respell_levels(table, j, as_numbers=as_numbers)
             elif column.unreadable and self._trained[column.name].is_flag:
                 _read_yes_and_no(table, j, picked[column.name])
+        table = with_missing_codes(table, self._missing_codes)
         self._profiler.add(table)
         for j, column in enumerate(table.columns):
             trained = self._trained[column.name]

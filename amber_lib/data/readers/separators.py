@@ -21,6 +21,8 @@ def detect_separator(lines: list[str], named_csv: bool) -> str:
     """
     separator = _likeliest_mark(lines)
     lines = [line for line in lines if line.strip()]
+    if not all(" " in line or "\t" in line for line in lines if len(line) > csv.field_size_limit()):
+        return separator  # split at spaces, such a line would be one cell that is too long
     marked = _lines_of_one_width(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     aligned_rows = list(split_aligned(lines))
     aligned = _lines_of_one_width(aligned_rows)

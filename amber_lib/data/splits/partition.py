@@ -7,6 +7,7 @@ import pandas as pd
 
 from amber_lib.data.columns.roles import TEST, TRAIN, VALIDATION, LabelledRows
 from amber_lib.data.columns.table import Table
+from amber_lib.data.encoding import FittingRows
 from amber_lib.data.rows import Rows, Take
 from amber_lib.data.splits import repeats
 from amber_lib.data.splits.splitter import TEST_SHARE, VALIDATION_SHARE, Splitter, connected_groups
@@ -48,6 +49,11 @@ class Partition:
         test = Rows(source, labelled.index, y, labelled.weight, self.group)[self.test]
         return fitting[~self.is_validation], fitting[self.is_validation], test
 
+    def fitting_rows(self, labelled: LabelledRows, y: np.ndarray) -> FittingRows:
+        """The rows to fit an encoding to. Since they are shuffled, groups take their turns in a random order."""
+        turn = _renumbered(self.group[self.fitting]) if labelled.time is None else labelled.time[self.fitting]
+        return FittingRows(labelled.index[self.fitting], self.is_validation, y[self.fitting], self.weight, turn)
+
     def n_overlapping_test_rows(self) -> int:
         """How many test rows repeat a training or validation row, or share its group."""
         return int(np.isin(self.group[self.test], np.delete(self.group, self.test)).sum())
@@ -83,19 +89,18 @@ def partition_rows(table: Table, columns: np.ndarray, labelled: LabelledRows, se
 
 
 def _group_numbers(labelled: LabelledRows) -> np.ndarray:
-    """The user's groups as numbers. A row without a group is a group of its own."""
-    row_numbers = np.arange(len(labelled.index))
+    """The groups as numbers. A group column that cannot serve is refused."""
+    group = labelled.group_numbers()
     if labelled.group is None:
-        return row_numbers
-    codes = pd.factorize(labelled.group)[0]  # -1 for a missing value
-    sizes = np.bincount(codes[codes >= 0])
-    if sizes.max(initial=0) < 2:
+        return group
+    sizes = np.bincount(group)
+    if sizes.max() < 2:
         raise AmberError("The group column is unique per row, so it groups nothing. Give one that rows share.")
-    if len(sizes) + (codes < 0).sum() < MIN_GROUPS:
+    if np.count_nonzero(sizes) < MIN_GROUPS:
         raise UnusableData(
             f"The group column has fewer than {MIN_GROUPS} groups: too few to train, validate and test on."
         )
-    return np.where(codes < 0, len(sizes) + row_numbers, codes)
+    return group
 
 
 def _given_or_drawn_split(labelled: LabelledRows, splitter: Splitter, rng: np.random.Generator) -> np.ndarray:

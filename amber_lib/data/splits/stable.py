@@ -11,8 +11,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from amber_lib.data.columns import cells, screening
+from amber_lib.data.columns import cells
 from amber_lib.data.columns.column import Kind
+from amber_lib.data.columns.identifiers import ID_NAME, ROW_NUMBER, identifiers
 from amber_lib.data.columns.roles import TEST, TRAIN
 from amber_lib.data.columns.table import ANY_SPELLING, Table, parse_table
 from amber_lib.data.readers.spill import Frame
@@ -46,12 +47,12 @@ def stable_split(frame: Frame, table: Table, group: str | None, earlier: SplitKe
 
 def _choose_key(frame: Frame, table: Table, seed: int) -> SplitKey:
     """The first identifier column, also among the ignored ones, or else the content of all the feature columns."""
-    found = screening.identifiers(table)
-    if others := [name for name in frame.columns if screening.ID_NAME.search(name) and name not in table.position]:
-        found |= screening.identifiers(parse_table(frame[others], ANY_SPELLING, _as_categories(others)))
+    found = identifiers(table)
+    if others := [name for name in frame.columns if ID_NAME.search(name) and name not in table.position]:
+        found |= identifiers(parse_table(frame[others], ANY_SPELLING, _as_categories(others)))
     for name, reason in found.items():
         # A bare row number changes when the table is sorted or trimmed.
-        if reason != screening.ROW_NUMBER or "id" in name.lower():
+        if reason != ROW_NUMBER or "id" in name.lower():
             return SplitKey(seed=seed, columns=[name], by_content=False)
     return SplitKey(seed=seed, columns=[name for name in table.position if name not in found], by_content=True)
 

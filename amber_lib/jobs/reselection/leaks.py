@@ -3,14 +3,13 @@
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from amber_lib.data.columns.leaks import LEAST_FILLED, only_class
 from amber_lib.data.dataset import Dataset
-from amber_lib.data.encoding.encoders import MissingEncoder
+from amber_lib.data.encoding.level_effects import LevelEffectEncoder
 from amber_lib.data.rows import Rows
 
 ROWS = 20_000
 NEARLY_PERFECT = 0.95  # balanced accuracy or R²
-LEAST_SHARE_OF_CLASS = 0.1
-LEAST_EXPECTED, MOST_SHARE_OF_EXPECTED = 15, 0.03  # of the filled rows that chance would put in the other classes
 
 
 def score_alone(data: Dataset, held_out: Rows, column: str) -> float:
@@ -29,23 +28,14 @@ def score_alone(data: Dataset, held_out: Rows, column: str) -> float:
 def class_filled_for(data: Dataset, column: str) -> int | None:
     """The class that has nearly all the rows in which the column is filled, if there is one.
 
-    A cell counts as filled if it is not missing or, failing that, not the commonest value, such as 0 or `none`.
+    A cell counts as filled if it is not the commonest value, such as 0 or `none`. That is stricter than screening.
     """
     if data.metadata.target.task_name == "regression":
         return None
-    inputs, rows = data.metadata.encoding.inputs_of_column(column), (data.train + data.validation).head(ROWS)
-    x, sizes = rows.x(inputs), np.bincount(rows.y)
-    _, value, counts = np.unique(x, axis=0, return_inverse=True, return_counts=True)
-    flags = [
-        x[:, i]
-        for i, number in enumerate(inputs)
-        if data.metadata.encoding.inputs[number].shows == MissingEncoder.shows
-    ]
-    for filled in (*(missing < missing.max() for missing in flags), value.ravel() != counts.argmax()):
-        by_class = np.bincount(rows.y[filled], minlength=len(sizes))
-        label = int(by_class.argmax())
-        expected, others = filled.sum() * (1 - sizes[label] / len(rows)), filled.sum() - by_class[label]
-        is_pure = expected >= LEAST_EXPECTED and others <= MOST_SHARE_OF_EXPECTED * expected
-        if is_pure and by_class[label] >= LEAST_SHARE_OF_CLASS * sizes[label]:
-            return label
-    return None
+    encoding, rows = data.metadata.encoding, (data.train + data.validation).head(ROWS)
+    # A level's effect differs from row to row of the training rows.
+    inputs = [i for i in encoding.inputs_of_column(column) if encoding.inputs[i].shows != LevelEffectEncoder.shows]
+    _, value, counts = np.unique(rows.x(np.array(inputs)), axis=0, return_inverse=True, return_counts=True)
+    in_all = np.bincount(rows.y)
+    in_filled = np.bincount(rows.y[value.ravel() != counts.argmax()], minlength=len(in_all))
+    return only_class(in_filled, in_all, LEAST_FILLED)

@@ -1,7 +1,7 @@
 """Why new data is too bad to publish from. Each function returns the reason, or None."""
 
+from amber_lib.data.columns.leaks import REASONS
 from amber_lib.data.columns.roles import IGNORED
-from amber_lib.data.columns.screening import TARGET_COPY
 from amber_lib.errors import quote_names
 from amber_lib.jobs.reselection import leaks
 from amber_lib.jobs.reselection.candidates import Candidate
@@ -81,7 +81,7 @@ def _leak(review: Review) -> str | None:
     new = review.new
     known = review.renamed(list(review.served.metadata.excluded))
     for column, why in new.metadata.excluded.items():
-        if why == TARGET_COPY and column not in known:
+        if why in REASONS and column not in known:
             return _gives_away(column, f"it is {why}")
     wanted = new.encoding.subset(new.metadata.always_keep).kinds
     for column in new.columns:
