@@ -51,14 +51,15 @@ class AmberSelector(SelectorMixin, BaseEstimator):
     Parameters
     ----------
     n_features_to_select : int, float or "auto", default="auto"
-        A count, a share of the features, or the fewest whose validation loss is as good as the best count's.
+        A count, a share of the features, or the fewest that predict as well as the best count.
     method : str, default="amber"
         The fast engine; the paper's "amber-paper", "amber-relevance" or "amber-retrain"; or another method, such as
         "cmim". `amber_lib.settings.METHODS` lists them.
     task : {"classification", "regression"}, default=None
         Inferred from y by default.
     tolerance : float, default=None
-        With "auto", accept validation scores this far below the best count's. By default the loss may be 1.5% higher.
+        With "auto", accept validation scores this far below the best count's.
+        By default, about half a point of ROC AUC, or one of R².
     repeats : int, default=1
         How many seeds to rank with. Their rankings are merged.
     ignore, always_keep : list of names or positions, default=None
@@ -111,6 +112,8 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         A row per feature, best first, with its scores and the reason why it was dropped.
     excluded_ : dict
         The columns that were left out, such as identifiers, each with its reason.
+    at_chance_ : bool
+        Whether no count beats a constant answer on the validation rows. `fit` then warns.
     task_ : str
         The task, as given or inferred.
     device_ : str
@@ -222,9 +225,12 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         metadata = dataset.metadata
         self.ranking_ = _column_ranks(names, selection, metadata)
         self.excluded_, self.task_ = metadata.excluded, metadata.target.task_name
+        self.at_chance_ = selection.at_chance
         self._set_selection(selection)
 
         notes = metadata.notes + selection.notes
+        if selection.at_chance:
+            notes.append("The validation score is at chance: no features predict better than a constant answer.")
         if left_out := screening_note(self.excluded_):
             notes.insert(0, left_out)
         for note in notes:

@@ -81,17 +81,18 @@ class ModelDirectory(ModelsDirectory):
 
         return stored.load(self.path, _model_stem(count), n_outputs, trust)
 
-    def model_path(self, count: int | None) -> Path:
-        """The model's file, which ends in .keras or .skops."""
-        return next(self.path.glob(f"{_model_stem(count)}.*"))
+    def model_files(self) -> list[Path]:
+        """The files of the chosen count's model."""
+        return sorted(self.path.glob(f"{CHOSEN_MODEL}.*"))
 
     def serving_files(self) -> list[Path]:
         """The files that predicting needs."""
-        return [self.model_path(None), self.path / SCHEMA]
+        return [*self.model_files(), self.path / SCHEMA]
 
     def write_model(self, count: int | None, model: "Model") -> None:
         """Write the model on the best `count` features."""
-        model.save(self.new_file(_model_stem(count) + model.suffix))
+        for part in model.parts:
+            part.save(self.new_file(_model_stem(count) + part.suffix))
 
     def write_schema(self, schema: Schema) -> None:
         """Write the schema of the chosen model."""

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from amber_lib.artifacts.directory import StepDirectory
 from amber_lib.artifacts.files import read_json, write_json
 from amber_lib.data.encoding import Encoding
+from amber_lib.data.rows import Rows
 from amber_lib.selection.curve import Curve
 from amber_lib.selection.loop import Ranking
 from amber_lib.selection.result import Selection
@@ -18,11 +19,15 @@ TABLE, CHOICE, DETAILS = "ranking.parquet", "selection.json", "details.parquet"
 
 
 class Choice(BaseModel):
-    """The `selected` features, best first; whether folds chose their number; and notes for the user."""
+    """The `selected` features, best first; whether folds chose their number; and notes for the user.
+
+    `at_chance` says that no count beats a constant answer on the validation rows. Format 2 does not say.
+    """
 
     selected: list[str]
     cross_validated: bool
     notes: list[str]
+    at_chance: bool | None = None
 
 
 class RankingDirectory(StepDirectory):
@@ -52,12 +57,17 @@ class RankingDirectory(StepDirectory):
         """All that `write_selection` was given."""
         choice, details = self.choice, pd.read_parquet(self.path / DETAILS)
         return Selection.from_tables(
-            self.read_table(), details, len(choice.selected), choice.cross_validated, choice.notes
+            self.read_table(), details, len(choice.selected), choice.cross_validated, choice.notes, choice.at_chance
         )
 
     def write_selection(self, selection: Selection) -> None:
         """Write a whole selection: its table, its choice, and the details that another count needs."""
-        choice = Choice(selected=selection.selected, cross_validated=selection.cross_validated, notes=selection.notes)
+        choice = Choice(
+            selected=selection.selected,
+            cross_validated=selection.cross_validated,
+            notes=selection.notes,
+            at_chance=selection.at_chance,
+        )
         self.write_table(selection.ranking, choice)
         selection.details.to_parquet(self.new_file(DETAILS), index=False)
 
@@ -72,14 +82,14 @@ class RankingDirectory(StepDirectory):
         table = pd.DataFrame(columns | {"losses": list(ranking.curve.losses)} | ranking.curve.scores)
         table.to_parquet(self.new_file(f"repeat-{repeat}.parquet"))
 
-    def read_repeats(self, weight: np.ndarray) -> list[Ranking]:
-        """The rankings that `write_repeat` wrote. `weight` is that of each validation row."""
+    def read_repeats(self, rows: Rows) -> list[Ranking]:
+        """The rankings that `write_repeat` wrote. `rows` are the validation rows of their curves."""
         rankings = []
         for file in self.require(allow_part=True).files:
             columns = {name: column.to_numpy() for name, column in pd.read_parquet(self.path / file).items()}
             order, relevance, redundancy = columns.pop("order"), columns.pop("relevance"), columns.pop("redundancy")
             losses = np.stack(columns.pop("losses"))
-            rankings.append(Ranking(order, relevance, redundancy, Curve(columns, losses, weight)))
+            rankings.append(Ranking(order, relevance, redundancy, Curve.at_every_count(columns, losses, rows)))
         return rankings
 
 

@@ -92,7 +92,8 @@ def _show_run(folder: RunFolder, location: str) -> None:
     if is_tested:
         console.print(_score_table(folder.report.scores, summary))
     if summary.get("at_chance"):
-        _say("The test score is at chance: these features predict no better than a constant answer.", "bold yellow")
+        score = "test" if is_tested else "validation"
+        _say(f"The {score} score is at chance: these features predict no better than a constant answer.", "bold yellow")
     for reason in dict.fromkeys(summary["excluded"].values()):
         names = [name for name, why in summary["excluded"].items() if why == reason]
         _say(f"Left out, {reason}: {quote_names(names)}.")

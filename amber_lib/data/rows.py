@@ -110,6 +110,13 @@ class Rows:
         """The weighted mean of `values`, shape (rows,), and its standard error with groups as the independent draws."""
         return standard_error.mean_and_error(values, self.weight, self.group)
 
+    def effective_size(self) -> float:
+        """How many rows of balanced classes would tell as much. With a rare class, that is far fewer."""
+        if self.y.dtype.kind == "f":
+            return len(self)
+        shares = np.bincount(self.y) / len(self)
+        return max(1.0, len(self) * float(1 - shares @ shares) / (1 - 1 / max(2, len(shares))))
+
     def head(self, n: int) -> "Rows":
         """The first `n` rows, and further rows of each class that is rare among them.
 

@@ -15,15 +15,17 @@ LABELS = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",
     "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
     "log_loss": "log loss",
     "r2": "R²",
     "rmse": "RMSE",
+    "mae": "mean absolute error",
 }
 
 
 @dataclass(frozen=True)
 class Classification:
-    """A task whose `y` holds class numbers from 0, with one logit for each class. `metric` is its headline score."""
+    """A task whose `y` holds class numbers from 0, with one logit for each class. `metric` is its plainest score."""
 
     n_outputs: int
     name: Literal["classification"] = "classification"

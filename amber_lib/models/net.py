@@ -1,6 +1,6 @@
 """The interfaces of a trained model, whatever its kind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -24,18 +24,26 @@ class Reconstruction(NamedTuple):
         return weights - self.residual_weights @ (self.mixing @ weights[removed])
 
 
-class Model(Protocol):
+class Stored(Protocol):
+    """A model, or a part of one, that is kept in one file."""
+
+    def save(self, path: Path) -> None:
+        """Write it to a file that ends in `suffix`."""
+
+    @property
+    def suffix(self) -> str:
+        """The extension of its file, with its dot."""
+
+
+class Model(Stored, Protocol):
     """A trained model that can predict and be stored."""
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """From encoded inputs (rows, inputs) to outputs (rows, n_outputs): logits, or the standardised target."""
 
-    def save(self, path: Path) -> None:
-        """Write the model to a file that ends in `suffix`."""
-
     @property
-    def suffix(self) -> str:
-        """The extension of the model's file, with its dot."""
+    def parts(self) -> Sequence[Stored]:
+        """What must be saved to store the whole model: itself, and any others."""
 
 
 class Net(Model, Protocol):

@@ -1,13 +1,16 @@
 """Opens saved models. A file may name code, and only that of Keras, scikit-learn and trusted modules is loaded."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from amber_lib.errors import AmberError, quote_names
 from amber_lib.models.backend import keras
-from amber_lib.models.estimator import Estimator
+from amber_lib.models.blend import Blend, Mixture
+from amber_lib.models.estimator import Estimator, Interface
 from amber_lib.models.keras.network import PRETRAINED, TRAINED_BY_AMBER, Network
 from amber_lib.models.mlp.dense import Dense
 from amber_lib.models.net import Model
+from amber_lib.models.trees import Trees
 from amber_lib.models.trust import VARIABLE, Trust
 
 # Plain data that scikit-learn's common estimators hold, and skops does not trust by itself.
@@ -26,11 +29,22 @@ ESTIMATOR_PARTS = (
 
 
 def load(directory: Path, stem: str, n_outputs: int, trust: Trust) -> Model:
-    """Open the final model whose file in `directory` is called `stem`, of whichever kind it is."""
+    """Open the final model whose files in `directory` are called `stem`, of whichever kind it is."""
     estimator_file = directory / f"{stem}{Estimator.suffix}"
     if estimator_file.exists():
-        return _load_estimator(estimator_file, n_outputs, trust)
-    return load_net(directory / f"{stem}{Network.suffix}", trust)
+        estimator, interface_file = (
+            _load_estimator(estimator_file, n_outputs, trust),
+            directory / f"{stem}{Interface.suffix}",
+        )
+        if interface_file.exists():
+            return replace(estimator, interface=Interface.model_validate_json(interface_file.read_bytes()))
+        return estimator
+    network, blend_file = load_net(directory / f"{stem}{Network.suffix}", trust), directory / f"{stem}{Blend.suffix}"
+    if isinstance(network, Network) or not blend_file.exists():
+        return network
+    mixture = Mixture.model_validate_json(blend_file.read_bytes())
+    trees = Trees.load(directory / f"{stem}{Trees.suffix}", n_outputs) if mixture.trees else None
+    return Blend(network, trees, mixture)
 
 
 def load_net(path: Path, trust: Trust) -> Dense | Network:

@@ -1,5 +1,6 @@
 """Training with early stopping: for final models, Keras rankers, and the networks of the paper's methods."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -32,7 +33,7 @@ class Trainer:
     """Trains a network on some `inputs` of a problem, and keeps the weights of the epoch with the best validation loss.
 
     The network learns the target or, as an `autoencoder`, the inputs themselves. With `epochs`, it trains for exactly
-    that long and keeps its last weights, however overfitted.
+    that long and keeps its last weights, however overfitted. `validation` holds the rows that are scored.
     """
 
     def __init__(
@@ -50,8 +51,9 @@ class Trainer:
         self._task = None if autoencoder else problem.task
         self._loss = self._task.loss if self._task else "squared_error"
         n_rows = int(np.clip(MEMORY.batch // len(inputs), *ENGINE.training.validation_rows))
-        self._validation = problem.validation.head(n_rows)
-        self._validation_x = self._validation.x(inputs)
+        self.validation = problem.validation.head(n_rows)
+        self._problem, self._best_epoch_and_rate = problem, (1, ENGINE.training.learning_rate)
+        self._validation_x = self.validation.x(inputs)
 
     def train_dense(self, *, lasso: bool = False) -> Trained[Dense]:
         """Train a new dense network. The `lasso` keeps noise columns from spoiling its predictions.
@@ -64,7 +66,16 @@ class Trainer:
         else:
             optimiser = self._default_network(batches, self._task.n_outputs, lasso)
         weights, history = self._run_epochs(optimiser, batches, ENGINE.training.learning_rate)
+        optimiser.weights, self._optimiser = list(weights), optimiser
         return Trained(Dense(weights), history)
+
+    def learn_from_validation_rows(self) -> Dense:
+        """After `train_dense`, go on from its best epoch for a little, on the training and the validation rows."""
+        batches = Batches(self._problem.train + self._problem.validation, self._inputs, self._task)
+        epoch, rate = self._best_epoch_and_rate
+        n_epochs = math.ceil(ENGINE.training.further_epochs_share * epoch)
+        self._optimiser.train(batches, rate * ENGINE.training.rate_decay, n_epochs * batches.steps_per_epoch, self._rng)
+        return Dense(self._optimiser.weights)
 
     def train_keras(self, net: Network, rebuild: Callable[[], Network] | None = None) -> Trained[Network]:
         """Train a Keras model in place.
@@ -123,7 +134,7 @@ class Trainer:
             has_gained = loss < best_loss - settings.min_gain * history[0]["val_loss"]
             epochs_without_gain = 0 if has_gained else epochs_without_gain + 1
             if loss < best_loss:
-                best_weights, best_loss = optimiser.weights, loss
+                best_weights, best_loss, self._best_epoch_and_rate = optimiser.weights, loss, (epoch, rate)
             self._progress(epoch / (epoch + patience - epochs_without_gain))
             if epochs_without_gain == patience:
                 break
@@ -133,6 +144,6 @@ class Trainer:
 
     def _validation_scores(self, outputs: np.ndarray) -> dict[str, float]:
         if self._task:
-            return validation_scores(outputs, self._validation, self._task)
+            return validation_scores(outputs, self.validation, self._task)
         errors = np.square(outputs - self._validation_x).mean(1)
-        return {"val_loss": float(np.average(errors, weights=self._validation.weight))}
+        return {"val_loss": float(np.average(errors, weights=self.validation.weight))}

@@ -42,7 +42,7 @@ def run_page(
     scored: ScoredRanking, settings: Settings, curve: pd.DataFrame, scores: HeldOutScores, selection: Choice
 ) -> str:
     """The HTML page of a run. `curve` is indexed by the feature count."""
-    metrics = [scores.metric]
+    metrics = [scored.metadata.target.task.metric]
     for name in ("roc_auc", "balanced_accuracy"):  # the first of these that was measured gets a second plot
         if f"val_{name}" in curve and f"test_{name}" in curve:
             metrics.append(name)

@@ -75,7 +75,7 @@ def draw_curve(axes: Any, table: pd.DataFrame, metric: str, chosen: int, interva
     """
     shown = table.loc[np.unique(np.geomspace(1, len(table), MOST_POINTS).round().astype(int))]
     score = shown[f"val_{metric}"]
-    axes.plot(score, color=AMBER, label="ranker, validation rows", gid=f"curve-val-{metric}")
+    axes.plot(score, color=AMBER, label="validation rows", gid=f"curve-val-{metric}")
     if metric in ("accuracy", "r2"):
         error = 1.96 * shown["standard_error"]
         axes.fill_between(shown.index, score - error, (score + error).clip(upper=1), color=AMBER, alpha=0.18, lw=0)

@@ -1,6 +1,9 @@
 """How many features to keep."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from scipy import optimize, special
 
 from amber_lib.selection.curve import Curve
 from amber_lib.settings.engine import ENGINE
@@ -37,30 +40,67 @@ def early_stopping_count(scores: np.ndarray, patience: int, least: int = 1) -> i
     return len(scores) - n_removed
 
 
-def automatic_count(curve: Curve, tolerance: float | None, least: int = 1) -> int:
-    """The fewest features, from `least` up, that predict as well as the count with the lowest validation loss.
+@dataclass(frozen=True)
+class Counts:
+    """What the curves say of the count: the `fewest` features that seem to do, and the `expected` number that do."""
 
-    A count does so if its excess loss is within one standard error, paired row by row. It is also enough that its
-    scores are within `tolerance` of the best count's or, without a tolerance, that the excess is slight beside both
-    the best loss and the gain from one feature to the best count.
+    fewest: int
+    expected: int
+
+    def chosen(self, may_be_last: np.ndarray) -> int:
+        """The expected count, less any last features beyond the fewest that the mask `may_be_last` rules out."""
+        count = self.expected
+        while count > self.fewest and not may_be_last[count - 1]:
+            count -= 1
+        return count
+
+
+def automatic_counts(ranker: Curve, trees: Curve | None, least: int = 1) -> Counts:
+    """How many features, from `least` up, predict as well as the best count.
+
+    A count does if its skill is within a small allowance of the top. Where the curve is flat, noise moves that point
+    far. So each count gets the probability that it falls short, and those add up to the expected log of the count.
     """
-    row_share = curve.weight / curve.weight.sum()
-    mean_loss = np.array([losses @ row_share for losses in curve.losses])
+    settings, counts = ENGINE.count, ranker.counts
+    skill = _rising(_blended_skill(ranker, trees))
+    top = float(np.clip(skill[-1], 1e-3, 1 - 1e-4))
+    shortfall = skill[-1] - skill - settings.allowance * top * (1 - top) ** (1 / 3)
+    standard_error = ((1 - top) * ranker.design_effect() / ranker.rows.effective_size()) ** 0.5
+    falls_short = special.ndtr(shortfall / standard_error)
+    expected = round(np.exp(falls_short[:-1] @ np.diff(np.log(counts))))
+    fewest = int(counts[np.argmax(shortfall <= 0)])
+    return Counts(max(least, fewest), max(least, expected))
+
+
+def count_within(curve: Curve, tolerance: float, least: int = 1) -> int:
+    """The fewest features, from `least` up, whose scores are within `tolerance` of those at the lowest loss.
+
+    It is also enough that the excess loss is within one standard error, paired row by row.
+    """
+    mean_loss = np.array([losses @ curve.rows.weight for losses in curve.losses])
     best = least - 1 + int(mean_loss[least - 1 :].argmin())
-    slight_excess = min(
-        ENGINE.count.slight_share_of_loss * mean_loss[best],
-        ENGINE.count.slight_share_of_gain * (mean_loss[0] - mean_loss[best]),
-    )
     for position in range(least - 1, best):
-        excess = mean_loss[position] - mean_loss[best]
-        standard_error = np.linalg.norm(row_share * (curve.losses[position] - curve.losses[best] - excess))
-        if tolerance is None:
-            is_near = excess <= slight_excess
-        else:
-            is_near = all(scores[best] - scores[position] <= tolerance for scores in _tolerated_scores(curve))
+        excess, standard_error = curve.rows.mean_and_error(curve.losses[position] - curve.losses[best])
+        is_near = all(scores[best] - scores[position] <= tolerance for scores in _tolerated_scores(curve))
         if excess <= standard_error or is_near:
             return position + 1
     return best + 1
+
+
+def _blended_skill(ranker: Curve, trees: Curve | None) -> np.ndarray:
+    """The skill at every count of the kind of model that does better; or the mean of both, if they do about alike."""
+    if trees is None:
+        return ranker.skill()
+    skills = ranker.skill(), np.interp(np.log(ranker.counts), np.log(trees.counts), trees.skill())
+    # On this scale, a difference is as sure near 1 as elsewhere.
+    ranker_top, tree_top = (np.arcsin(np.sqrt(np.clip(_rising(skill)[-1], 0, 1))) for skill in skills)
+    tree_share = special.expit((tree_top - ranker_top) / ENGINE.count.alike_skill)
+    return np.asarray((1 - tree_share) * skills[0] + tree_share * skills[1])
+
+
+def _rising(skill: np.ndarray) -> np.ndarray:
+    """The nearest curve that never falls. Each doubling of the count has the same weight."""
+    return np.asarray(optimize.isotonic_regression(skill, weights=1 / np.arange(1, len(skill) + 1)).x)
 
 
 def _tolerated_scores(curve: Curve) -> list[np.ndarray]:

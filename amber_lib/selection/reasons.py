@@ -1,4 +1,4 @@
-"""The evidence for why a feature could be dropped: the kept ones reconstruct it, or it shows no signal."""
+"""The evidence that a dropped feature is redundant: the kept ones reconstruct it."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,6 @@ from scipy import linalg
 
 from amber_lib.data.rows import Problem
 from amber_lib.selection.engines.autoencoder import Hinges
-from amber_lib.selection.engines.reliability import association
 from amber_lib.settings.engine import ENGINE
 from amber_lib.settings.memory import MEMORY
 
@@ -17,12 +16,10 @@ class Evidence:
     """What a sample of the training rows shows. Each field has an entry per feature.
 
     Attributes:
-        signal: Whether the feature alone is associated with the target beyond chance.
         stand_ins: For a dropped feature that the kept ones reconstruct, those that contribute most. Otherwise empty.
         redundant_from: For such a feature, how few of the best features are enough to reconstruct it. Otherwise 0.
     """
 
-    signal: np.ndarray
     stand_ins: list[list[int]]
     redundant_from: np.ndarray
 
@@ -45,15 +42,7 @@ def examine(problem: Problem, kept: np.ndarray, rng: np.random.Generator) -> Evi
         redundant_from[redundant] = regression.fewest_that_explain(redundant)
         for feature in redundant.tolist():
             stand_ins[feature] = regression.stand_ins(feature)
-    signal = _shows_signal(x, problem.task.targets(rows.y), problem.feature_of_input)
-    return Evidence(signal, stand_ins, redundant_from)
-
-
-def _shows_signal(x: np.ndarray, targets: np.ndarray, feature_of_input: np.ndarray) -> np.ndarray:
-    """For each feature, whether one of its inputs, or that input's absolute value, is associated with the target."""
-    p_values = np.minimum(association(x, targets)[1], association(np.abs(x), targets)[1])
-    n_tests = 2 * len(feature_of_input)  # Bonferroni's correction
-    return np.bincount(feature_of_input, p_values < ENGINE.reasons.false_alarm_rate / n_tests) > 0
+    return Evidence(stand_ins, redundant_from)
 
 
 class _RegressionOnKept:

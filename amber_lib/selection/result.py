@@ -9,15 +9,18 @@ import pandas as pd
 from amber_lib.data.dataset import Dataset
 from amber_lib.errors import AmberError, quote_names
 from amber_lib.selection import reasons
-from amber_lib.selection.count import automatic_count, early_stopping_count, wanted_count
+from amber_lib.selection.count import automatic_counts, count_within, early_stopping_count, wanted_count
 from amber_lib.selection.curve import Curve
 from amber_lib.selection.loop import Ranking
 from amber_lib.selection.row_plan import RowPlan
+from amber_lib.selection.signal import find_signal
 from amber_lib.selection.streams import Stream
 from amber_lib.settings import Selecting
+from amber_lib.settings.engine import ENGINE
 from amber_lib.settings.values import as_keep
 
 _TOO_FEW_FEATURES = "features were asked for, but there are only"
+_ALONE_NOTE = "alone makes nearly the whole score. Check that it is known at the time when you predict."
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,10 @@ class Selection:
         count: How many features are kept.
         cross_validated: Whether the curve comes from cross-validation.
         notes: Sentences for the user.
+        at_chance: Whether no count beats a constant answer on the validation rows; None if that is not known.
         details: What another count needs, with the rows of `ranking`. It can be stored as Parquet. Its columns are
-            `feature`; `always_kept`; `constant`; `in_automatic_count`; `place_0`, `place_1`, ..., the feature's
-            position in the ranking of each repeat, from 0; and the fields of `reasons.Evidence`.
+            `feature`; `always_kept`; `constant`; `in_automatic_count`; `signal`; `place_0`, `place_1`, ..., the
+            feature's position in the ranking of each repeat, from 0; and the fields of `reasons.Evidence`.
     """
 
     ranking: pd.DataFrame
@@ -42,15 +46,22 @@ class Selection:
     cross_validated: bool
     notes: list[str]
     details: pd.DataFrame
+    at_chance: bool | None = None
 
     @classmethod
     def from_tables(
-        cls, ranking: pd.DataFrame, details: pd.DataFrame, count: int, cross_validated: bool, notes: Sequence[str]
+        cls,
+        ranking: pd.DataFrame,
+        details: pd.DataFrame,
+        count: int,
+        cross_validated: bool,
+        notes: Sequence[str],
+        at_chance: bool | None,
     ) -> "Selection":
         """Rebuild a stored selection. The curve is taken from the `val_` columns of the ranking."""
         curve = ranking.filter(regex="^val_").reset_index(drop=True)
         curve.insert(0, "n_features", np.arange(1, len(ranking) + 1))
-        return cls(ranking, curve, count, cross_validated, list(notes), details)
+        return cls(ranking, curve, count, cross_validated, list(notes), details, at_chance)
 
     @property
     def selected(self) -> list[str]:
@@ -71,22 +82,33 @@ class Selection:
 
 
 def build_selection(
-    plan: RowPlan, ranking: Ranking, curve: Curve, places: np.ndarray, notes: Sequence[str] = ()
+    plan: RowPlan,
+    ranking: Ranking,
+    of_ranker: Curve,
+    of_trees: Curve | None,
+    places: np.ndarray,
+    notes: Sequence[str] = (),
 ) -> Selection:
     """Choose the count of a finished elimination, and explain each dropped feature.
 
-    `places` has shape (repeats, features): each feature's position in the ranking of each repeat, from 0.
+    `of_ranker` and `of_trees` are validation curves. `places` has shape (repeats, features):
+    each feature's position in the ranking of each repeat, from 0.
     """
     metadata, settings, order = plan.dataset.metadata, plan.settings, ranking.order
     names = np.array(list(metadata.encoding.features), object)[order]
     least = max(1, len(metadata.always_keep))
-    default_count = automatic_count(curve, None, least)
+    curve = of_ranker if of_trees is None else of_ranker.or_better(of_trees)
+    counts, at_chance = automatic_counts(of_ranker, of_trees, least), curve.at_chance()
+    if at_chance:  # the curve is then no reason to keep anything
+        counts = replace(counts, fewest=least)
+    signal = find_signal(plan.dataset)[order]
     details = pd.DataFrame(
         {
             "feature": names,
             "always_kept": np.isin(order, metadata.encoding.feature_numbers(metadata.always_keep)),
             "constant": np.isin(order, metadata.encoding.constant_features()),
-            "in_automatic_count": np.arange(len(order)) < default_count,
+            "in_automatic_count": np.arange(len(order)) < counts.fewest,
+            "signal": signal,
             **{f"place_{repeat}": place[order] for repeat, place in enumerate(places)},
         }
     )
@@ -95,9 +117,9 @@ def build_selection(
     elif not isinstance(settings.keep, str):
         count = max(least, wanted_count(settings.keep, len(order)))
     elif settings.tolerance is not None:
-        count = automatic_count(curve, settings.tolerance, least)
+        count = count_within(curve, settings.tolerance, least)
     else:
-        count = default_count
+        count = counts.chosen(signal & (ranking.redundancy[order] <= ENGINE.count.max_last_redundancy))
 
     table = pd.DataFrame(
         {
@@ -114,7 +136,10 @@ def build_selection(
         }
     )
     details = _with_evidence(details, plan, count)
-    return _cut_at(Selection.from_tables(table, details, count, plan.cross_validated, notes), count, settings.keep)
+    if not at_chance and len(order) > 1 and _first_makes_the_score(curve):
+        notes = [*notes, f"{names[0]!r} {_ALONE_NOTE}"]
+    selection = Selection.from_tables(table, details, count, plan.cross_validated, notes, at_chance)
+    return _cut_at(selection, count, settings.keep)
 
 
 def recount(selection: Selection, dataset: Dataset, settings: Selecting) -> Selection:
@@ -129,6 +154,12 @@ def recount(selection: Selection, dataset: Dataset, settings: Selecting) -> Sele
     count = _count_for(keep, selection.details)
     details = _with_evidence(selection.details, RowPlan(dataset, settings), count)
     return _cut_at(replace(selection, details=details), count, keep)
+
+
+def _first_makes_the_score(curve: Curve) -> bool:
+    """Whether the score is high, and one feature gives nearly all of it. It may be a leak that screening cannot see."""
+    skill = curve.skill()
+    return bool(skill[0] >= max(ENGINE.reasons.high_skill, ENGINE.reasons.nearly_whole_skill * skill.max()))
 
 
 def _fixed_keep(keep: object) -> int | float:
@@ -161,7 +192,6 @@ def _with_evidence(details: pd.DataFrame, plan: RowPlan, count: int) -> pd.DataF
     problem = plan.problem(*plan.ranking_split())
     evidence = reasons.examine(problem, order[:count], Stream.REASONS.rng(plan.settings.seed, 0))
     return details.assign(
-        signal=evidence.signal[order],
         stand_ins=[[names[stand_in] for stand_in in evidence.stand_ins[feature]] for feature in order],
         redundant_from=evidence.redundant_from[order],
     )

@@ -1,12 +1,13 @@
 """Which rows rank the features, and which measure the validation curve."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from amber_lib.data.dataset import Dataset
 from amber_lib.data.rows import Problem, Rows
-from amber_lib.data.splits.splitter import Splitter
+from amber_lib.data.splits.splitter import FOLDS, Splitter
 from amber_lib.selection.streams import Stream
 from amber_lib.settings import Selecting
 from amber_lib.settings.engine import ENGINE, rows_that_fit
@@ -19,7 +20,7 @@ class RowPlan:
 
     - Usually the training rows rank, and the validation rows measure the curve in the same elimination.
     - A small table cannot spare its validation rows, so all rows rank, and a second elimination measures the curve.
-    - For an automatic count on a small table, an elimination in each fold of a cross-validation measures the curve.
+    - For an automatic count on a small table, an elimination in some folds of a cross-validation measures the curve.
     """
 
     dataset: Dataset
@@ -28,7 +29,7 @@ class RowPlan:
     @property
     def cross_validated(self) -> bool:
         """Whether the curve, and so the automatic count, comes from cross-validation."""
-        is_small = len(self.dataset.validation) < ENGINE.rows.cross_validate_below
+        is_small = _n_draws(self.dataset.validation) < ENGINE.rows.cross_validate_below
         return self._may_split_again and self.settings.keep == "auto" and is_small
 
     @property
@@ -54,7 +55,8 @@ class RowPlan:
             is_classification = self.dataset.metadata.target.task.name == "classification"
             splitter = Splitter(rows.y, is_classification, rows.group, rows.time)
             folds = splitter.folds(Stream.FOLDS.rng(self.settings.seed, 1))
-            return [(rows[fitted], rows[held_out]) for fitted, held_out in folds]
+            n_folds = max(2, math.ceil(ENGINE.rows.fold_rows * FOLDS / _n_draws(rows)))
+            return [(rows[fitted], rows[held_out]) for fitted, held_out in folds[-n_folds:]]
         if self.ranks_on_all_rows:
             return [(train, validation)]
         return []
@@ -64,6 +66,14 @@ class RowPlan:
         metadata = self.dataset.metadata
         sample = train.head(ENGINE.rows.max_training)
         return Problem(metadata.target.task, sample, validation, metadata.encoding.feature_of_input())
+
+    @property
+    def curve_has_trees(self) -> bool:
+        """Not where the user or the paper names the model to judge by, and not for an image or a signal."""
+        is_plain_table = not self.dataset.metadata.encoding.shape
+        return is_plain_table and not (
+            self._ranker_stops_early or self.settings.ranker is not None or self.settings.stop_after
+        )
 
     def max_curve_rows(self) -> int:
         """How many validation rows may measure the curve. Each costs a prediction and a stored loss at every count."""
@@ -85,3 +95,8 @@ class RowPlan:
         method = self.settings.method
         has_default_ranker = method in BASELINES or (method == "amber" and self.settings.ranker is None)
         return not has_default_ranker
+
+
+def _n_draws(rows: Rows) -> float:
+    """How much the rows tell, in independent rows of balanced classes, if the rows of a group are alike."""
+    return min(rows.effective_size(), len(np.unique(rows.group)))

@@ -20,6 +20,7 @@ from amber_lib.selection.methods import BaselineMethod, Method, is_pretrained, m
 from amber_lib.selection.result import Selection, build_selection
 from amber_lib.selection.row_plan import RowPlan
 from amber_lib.selection.streams import Stream
+from amber_lib.selection.tree_curve import tree_curve
 from amber_lib.settings import Selecting
 
 # Features of the lowest priority leave first. A majority of the repeats adds 1, which never outweighs these.
@@ -54,9 +55,9 @@ class SelectionRunner:
         self._base_priority[encoding.feature_numbers(dataset.metadata.always_keep)] = ALWAYS_KEPT_PRIORITY
 
     @property
-    def curve_weight(self) -> np.ndarray:
-        """The weight of each validation row in the curve that `rank` measures."""
-        return self._method.problem.validation.weight
+    def curve_rows(self) -> Rows:
+        """The validation rows of the curve that `rank` measures."""
+        return self._method.problem.validation
 
     def train_ranker(self, repeat: int, progress: Progress = no_progress) -> Trained[Net]:
         """Train one repeat's ranker on all the features."""
@@ -83,9 +84,11 @@ class SelectionRunner:
             runs = [self.rank(ranker, repeat, next(reports)) for repeat, ranker in enumerate(rankers)]
         places = np.array([run.order.argsort() for run in runs])
         ranking = self._merge_repeats(rankers[0], places, next(reports)) if len(runs) > 1 else runs[0]
-        curves = [self._measure_curve(split, fold, next(reports)) for fold, split in enumerate(curve_splits)]
-        curve = Curve.pooled(curves) if curves else ranking.curve
-        return build_selection(self._plan, ranking, curve, places, self._notes_on(rankers[0]))
+        folds = [self._measure_curves(split, fold, next(reports)) for fold, split in enumerate(curve_splits)]
+        folds = folds or [(ranking.curve, self._tree_curve(self._method, ranking))]
+        of_trees = [trees for _, trees in folds if trees is not None]
+        curves = Curve.pooled([curve for curve, _ in folds]), Curve.pooled(of_trees) if of_trees else None
+        return build_selection(self._plan, ranking, *curves, places, self._notes_on(rankers[0]))
 
     def timed_select(self, progress: Progress = no_progress) -> tuple[Selection, float]:
         """A selection with one repeat, and the seconds that the method itself took to rank."""
@@ -102,11 +105,17 @@ class SelectionRunner:
         """
         return self._eliminate(self._method, lambda: ranker, Stream.ELIMINATION, len(places), progress, places)
 
-    def _measure_curve(self, split: tuple[Rows, Rows], fold: int, progress: Progress) -> Curve:
-        """The curve of a whole new elimination on this split."""
-        method = self._method_on(*split, curve_only=not self._plan.cross_validated)
+    def _measure_curves(self, split: tuple[Rows, Rows], fold: int, progress: Progress) -> tuple[Curve, Curve | None]:
+        """The ranker's and the trees' curve of a whole new elimination on this split."""
+        method = self._method_on(*split, curve_only=True)
         train = partial(method.train, Stream.FOLD_TRAINING.rng(self._settings.seed, fold), no_progress)
-        return self._eliminate(method, train, Stream.FOLD_ELIMINATION, fold, progress).curve
+        ranking = self._eliminate(method, train, Stream.FOLD_ELIMINATION, fold, progress)
+        return ranking.curve, self._tree_curve(method, ranking)
+
+    def _tree_curve(self, method: Method, ranking: Ranking) -> Curve | None:
+        if not self._plan.curve_has_trees:
+            return None
+        return tree_curve(method.problem, ranking.order, for_count=self._settings.keep == "auto")
 
     def _eliminate(
         self,

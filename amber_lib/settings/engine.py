@@ -18,7 +18,9 @@ class RowSettings:
     max_training: int = 250_000
     """Most training rows that a selection uses. More would only cost time."""
     cross_validate_below: int = 1000
-    """With fewer validation rows, the automatic count comes from cross-validation."""
+    """With fewer validation groups, or rows counted as if of balanced classes, folds choose the count."""
+    fold_rows: int = 900
+    """Of five folds, two are run, and as many more as it takes to validate on so many such rows."""
     rank_on_all_below: int = 500
     """With fewer validation rows, the ranking uses those too."""
     curve_predictions: int = 3_000_000
@@ -215,6 +217,8 @@ class TrainingSettings:
     """Its weight decay."""
     lasso_share: float = 0.75
     """The default final model's share of the optimiser's lasso."""
+    further_epochs_share: float = 0.25
+    """The default final model then learns from the validation rows too, for this share of its best epoch's number."""
     keras_learning_rate: float = 0.002
     """A Keras model's first learning rate."""
     keras_batch_size: int = 128
@@ -228,13 +232,83 @@ class TrainingSettings:
 
 
 @dataclass(frozen=True)
-class CountSettings:
-    """The automatic count. With many rows, a loss that nobody would pay a column for exceeds one standard error."""
+class TreeSettings:
+    """Boosted trees: quick ones for the validation curve, and those of the default final model."""
 
-    slight_share_of_loss: float = 0.015
-    """A loss is only slightly higher if it is at most this share above the best."""
-    slight_share_of_gain: float = 0.05
-    """It must also give up at most this share of the gain from one feature to the best count."""
+    leaf_rows: int = 10
+    """Fewest rows in a leaf, unless the table is tiny."""
+    ridge: float = 1.0
+    """Ridge penalty on a leaf's value."""
+    overhead_inputs: int = 30
+    """The work of a round is trees times rows times the inputs plus this."""
+    max_work_per_row: int = 400
+    """Beyond its work, a long table is sampled; but trees are left out if a row costs more than this."""
+    min_cells_for_threads: int = 1_000_000
+    """A smaller table is boosted on one core."""
+    curve_overhead_inputs: int = 100
+    """The overhead for the curve's trees, which are small."""
+    count_work_per_row: int = 1500
+    """Beyond this work for a row with all features, the curve has no trees."""
+    curve_work_per_row: int = 500
+    """That limit where the count is given."""
+    curve_work: int = 3_000_000
+    """Most work in a round of the curve's trees."""
+    curve_rounds: tuple[int, ...] = (8, 20, 50)
+    """The curve's trees are scored after so many rounds, and the best counts."""
+    curve_rate: float = 0.2
+    """Their learning rate."""
+    curve_leaves: int = 15
+    """Their leaves."""
+    curve_bins: int = 63
+    """Their bins for an input."""
+    curve_count_ratio: float = 1.4
+    """Ratio between the feature counts at which they are trained."""
+    final_work: int = 8_000_000
+    """Most work in a round of the final model's trees."""
+    final_rounds: int = 600
+    """Most rounds of the final trees."""
+    min_final_rounds: int = 20
+    """Fewest rounds of the final trees."""
+    patience: int = 30
+    """Rounds without a gain after which they stop."""
+    final_rate: float = 0.06
+    """Their learning rate."""
+    final_leaves: int = 24
+    """Their leaves."""
+    final_input_share: float = 0.7
+    """Share of the inputs that each of them sees."""
+    few_inputs: int = 4
+    """With no more inputs than this, each sees all."""
+
+
+@dataclass(frozen=True)
+class BlendSettings:
+    """The default final model: a network, trees and a linear model."""
+
+    pull_to_equal_weights: float = 10.0
+    """Penalty on the squared distance of the members' weights from equal shares, beside the log likelihood."""
+    linear_rows: int = 10_000
+    """With more training rows, there is no linear member."""
+    linear_work: int = 5_000_000
+    """Nor with more rows times inputs times outputs."""
+    ridges: tuple[float, ...] = (0.3, 3.0, 30.0, 300.0)
+    """The ridge penalties that it chooses from."""
+    flattered_groups_per_feature: int = 10
+    """With fewer rows, or groups, for each feature, the model is no more confident than the curve's accuracy."""
+
+
+@dataclass(frozen=True)
+class CountSettings:
+    """The automatic count. A skill is 0 by chance and 1 without errors."""
+
+    allowance: float = 0.02
+    """A count is as good if its skill is within this times top times the cube root of (1 - top) of the top skill."""
+    alike_skill: float = 0.025
+    """The ranker's and the trees' curves both count if their tops are about this near, as arcsines of their roots."""
+    max_last_redundancy: float = 0.7
+    """A feature that is more redundant than this is not kept merely because the curve is uncertain."""
+    chance_standard_errors: float = 3.0
+    """A curve is at chance unless its best count leads a constant answer by so many standard errors."""
     default_share: float = 0.1
     """Share of the features that a comparison or a search keeps with `auto`, as in the paper."""
 
@@ -244,7 +318,11 @@ class ReasonSettings:
     """The reasons that are given for dropped features."""
 
     rows: int = 4096
-    """Most rows that are examined."""
+    """Rows that are examined for redundancy, and first for signal."""
+    signal_cells: int = 32_000_000
+    """Rows times inputs that are then examined for the features that showed none."""
+    min_p_value: float = 2e-6
+    """However wide the table, a smaller p-value is signal."""
     redundant_share: float = 0.5
     """A feature is redundant if the kept ones reconstruct this share of its variance."""
     max_predictors: int = 600
@@ -255,6 +333,10 @@ class ReasonSettings:
     """A stand-in contributes at least this share of what the best one does."""
     false_alarm_rate: float = 0.01
     """The chance that any pure noise column of a table is said to carry signal."""
+    high_skill: float = 0.7
+    """A feature with this skill alone may get a note."""
+    nearly_whole_skill: float = 0.95
+    """It does if that is this share of the best count's skill."""
 
 
 @dataclass(frozen=True)
@@ -286,6 +368,8 @@ class EngineSettings:
     keras_ranker: KerasRankerSettings = KerasRankerSettings()
     optimiser: OptimiserSettings = OptimiserSettings()
     training: TrainingSettings = TrainingSettings()
+    trees: TreeSettings = TreeSettings()
+    blend: BlendSettings = BlendSettings()
     count: CountSettings = CountSettings()
     reasons: ReasonSettings = ReasonSettings()
     memory: MemoryShares = MemoryShares()

@@ -34,7 +34,7 @@ def eliminate(context: StepContext, out: RankingDirectory) -> None:
 
     rankings = []
     for part in ordered_parts(RankingDirectory, share.gathered, context.dataset.require().run):
-        rankings += part.read_repeats(runner.curve_weight)
+        rankings += part.read_repeats(runner.curve_rows)
         out.add_seconds(part.require(allow_part=True).seconds)
     out.write_selection(runner.select(rankers, context.progress, rankings))
 

@@ -36,7 +36,7 @@ def evaluate(context: StepContext, out: ReportDirectory) -> None:
     constant_outputs = scoring.constant_outputs(task, *dataset.read_training_targets(), len(test))
     constant = scoring.all_scores(task, constant_outputs, test)
     scores = HeldOutScores(
-        metric=task.metric,
+        metric=scoring.headline_name(intervals, constant),
         selected=scores_by_count[chosen],
         all_features=scores_by_count[len(order)],
         constant=constant,

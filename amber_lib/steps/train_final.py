@@ -20,10 +20,10 @@ def train_final(context: StepContext, out: ModelDirectory) -> None:
 
     ranking, data = context.input(RankingDirectory), context.dataset.read()
     encoding, selected = data.metadata.encoding, ranking.choice.selected
-    order = ranking.read_order(encoding)
+    order, table = ranking.read_order(encoding), ranking.read_table()
     counts, histories = items_of_part(final_counts(context.dataset, ranking), context.share.part), []
     for done, count in enumerate(counts, 1):
-        trained = final_model(data, context.settings, context.trust, encoding.inputs_of(order[:count]), count)
+        trained = final_model(data, context.settings, context.trust, encoding.inputs_of(order[:count]), count, table)
         out.write_model(None if count == len(selected) else count, trained.model)
         histories.append(trained.history.assign(n_features=count))
         context.progress(done / len(counts))

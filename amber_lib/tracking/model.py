@@ -43,19 +43,22 @@ def save_model(directory: ModelDirectory, out: Path, model: mlflow.models.Model,
             loader_module=predictor.__name__,
             data_path=str(data),
             code_paths=[str(code)],
-            pip_requirements=requirements(directory.model_path(None), trust),
+            pip_requirements=requirements(directory.model_files(), trust),
             signature=_signature(schema),
             input_example=_input_example(schema),
             mlflow_model=model,
         )
 
 
-def requirements(model_file: Path, trust: Trust) -> list[str]:
+def requirements(model_files: list[Path], trust: Trust) -> list[str]:
     """The installed version of each package that the model needs to load and predict."""
     modules = {os.environ.get("KERAS_BACKEND", "tensorflow"), *trust.modules}
-    if model_file.suffix == ".skops":
-        with zipfile.ZipFile(model_file) as archive:
-            modules |= {"skops", *_modules_named(json.loads(archive.read("schema.json")))}
+    for file in model_files:
+        if file.name.endswith(".trees.txt"):
+            modules.add("lightgbm")
+        if file.suffix == ".skops":
+            with zipfile.ZipFile(file) as archive:
+                modules |= {"skops", *_modules_named(json.loads(archive.read("schema.json")))}
     packages = set(ALWAYS_NEEDED)
     for module in {name.partition(".")[0] for name in modules} - {"builtins", "numpy", "scipy", "sklearn"}:
         packages.update(_packages_of(module))

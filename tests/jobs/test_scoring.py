@@ -335,5 +335,5 @@ def test_the_requirements_name_the_packages_of_a_users_estimator(monkeypatch):
 
     monkeypatch.setenv("AMBER_TRUST", "python_calamine,not_installed")
     skops.io.dump(Pipeline([("step", SimpleDialect(",", "", ""))]), "model.skops")
-    names = {canonicalize_name(Requirement(line).name) for line in requirements(Path("model.skops"), Trust.of())}
+    names = {canonicalize_name(Requirement(line).name) for line in requirements([Path("model.skops")], Trust.of())}
     assert {"skops", "clevercsv", "python-calamine", "scikit-learn"} <= names

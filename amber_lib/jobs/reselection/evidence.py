@@ -8,11 +8,10 @@ from scipy import special
 from amber_lib.data.rows import Rows
 from amber_lib.metrics import scoring
 from amber_lib.metrics.task import LABELS, Task, format_number
-from amber_lib.settings.engine import ENGINE
 
 CONFIDENCE = 0.975  # one-sided
+SLIGHT_SHARE_OF_LOSS, SLIGHT_SHARE_OF_GAIN = 0.015, 0.05
 AS_GOOD_SHARE_OF_LOSS, AS_GOOD_SHARE_OF_GAIN = 0.1, 0.03
-UNSEEN_ERRORS = 3  # the rule of three: an error that n rows do not show may still have a rate of 3 / n
 
 
 @dataclass(frozen=True)
@@ -36,9 +35,9 @@ class Gain:
         lower_bound = mean - special.stdtrit(draws - 1, CONFIDENCE) * error if draws > 1 else -np.inf
         loss = float(np.average(incumbent, weights=rows.weight))
         learned = abs(constant_loss - loss)
-        slight = min(ENGINE.count.slight_share_of_loss * loss, ENGINE.count.slight_share_of_gain * learned)
+        slight = min(SLIGHT_SHARE_OF_LOSS * loss, SLIGHT_SHARE_OF_GAIN * learned)
         margin = min(AS_GOOD_SHARE_OF_LOSS * loss, AS_GOOD_SHARE_OF_GAIN * learned)
-        return cls(mean, float(lower_bound), UNSEEN_ERRORS / draws * constant_loss, slight, margin)
+        return cls(mean, float(lower_bound), scoring.UNSEEN_ERRORS / draws * constant_loss, slight, margin)
 
     @property
     def is_ahead(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from amber_lib.models.backend import Tensor, compiled, gather, keras, ops
-from amber_lib.models.net import Reconstruction
+from amber_lib.models.net import Reconstruction, Stored
 from amber_lib.models.perturbation import block_masks, sampled_gradients
 from amber_lib.settings.memory import MEMORY
 
@@ -51,6 +51,10 @@ class Network:
     def is_pretrained(self) -> bool:
         """Whether the model arrived trained, and so must stay as it is."""
         return bool(self.model.name == PRETRAINED)
+
+    @property
+    def parts(self) -> list[Stored]:
+        return [self]
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         return self._predict_full(self._expanded(x))

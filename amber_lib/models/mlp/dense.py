@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from amber_lib.models.backend import Tensor, compiled, keras, ops, padded, padded_size
-from amber_lib.models.net import Reconstruction
+from amber_lib.models.net import Reconstruction, Stored
 from amber_lib.models.perturbation import block_masks, sampled_gradients
 from amber_lib.settings.memory import MEMORY
 
@@ -49,6 +49,10 @@ class Dense:
     def kernel(self) -> np.ndarray:
         """The first layer's weights, of shape (inputs, hidden units)."""
         return np.asarray(self.weights[0])
+
+    @property
+    def parts(self) -> list[Stored]:
+        return [self]
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         weights = self._padded_weights()
