@@ -230,7 +230,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
 
         notes = metadata.notes + selection.notes
         if selection.at_chance:
-            notes.append("The validation score is at chance: no features predict better than a constant answer.")
+            notes.append("The validation score is at chance: no count can be told from a constant answer.")
         if left_out := screening_note(self.excluded_):
             notes.insert(0, left_out)
         for note in notes:

@@ -2,7 +2,7 @@
 
 import click
 
-from benchmarks import commands, defaults, field, methods, rankers, scale
+from benchmarks import commands, defaults, field, methods, mixed, rankers, scale
 
 main = click.Group(
     help="Measure AMBER. FOLDER holds the tables that docs/benchmarks.md lists.",
@@ -14,6 +14,7 @@ main = click.Group(
         field.field,
         methods.paper,
         methods.baselines,
+        mixed.mixed,
         rankers.cnn,
         rankers.signals,
         rankers.gpu,

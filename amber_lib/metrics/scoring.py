@@ -73,7 +73,7 @@ def intervals(task: Task, outputs: np.ndarray, rows: ScoredRows, rng: np.random.
         bounds[name] = (of_all[name] + offsets * np.sqrt(resampled_share)).tolist()
         low, high = bounds[name]
         value, unseen = float(of_all[name]), _unseen_change(name, rows)
-        bounds[name] = [min(low, value - unseen), max(high, min(1.0, value + unseen))]
+        bounds[name] = [min(low, value - unseen), min(1.0, max(high, value + unseen))]
     if "accuracy" in bounds:
         bounds["accuracy"] = _widened_to_wilson(bounds["accuracy"], float(of_all["accuracy"]), len(rows.y))
     return {name: [low if name == "r2" else max(0.0, low), high] for name, (low, high) in bounds.items()}

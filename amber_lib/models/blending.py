@@ -45,7 +45,7 @@ def train_blend(
         weights *= _modesty(task, np.tensordot(weights, departures, 1), constant, top_accuracy)
 
     weight_of = dict(zip(outputs, weights.tolist(), strict=True))
-    bias, kernel = (1 - weights.sum()) * constant, np.empty(0)
+    bias, kernel = (1 - weights.sum()) * constant, np.empty((0, task.n_outputs))
     if linear:
         bias, kernel = bias + weight_of["linear"] * linear.bias, weight_of["linear"] * linear.kernel
     mixture = Mixture(
@@ -94,7 +94,7 @@ def _weights(task: Task, departures: np.ndarray, constant: np.ndarray, rows: Row
     `departures` has shape (members, rows, n_outputs). With few groups of rows, the prior keeps the shares near equal.
     """
     equal = np.full(len(departures), 1 / len(departures))
-    n_draws = len(np.unique(rows.group))
+    n_draws = float(len(np.unique(rows.group)))
     if task.name == "regression":  # a squared error over twice the variance is a negative log likelihood
         n_draws /= 2 * max(min(_mean_loss(task, constant + one, rows) for one in departures), 1e-9)
 

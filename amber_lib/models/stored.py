@@ -15,6 +15,7 @@ from amber_lib.models.trust import VARIABLE, Trust
 
 # Plain data that scikit-learn's common estimators hold, and skops does not trust by itself.
 ESTIMATOR_PARTS = (
+    "functools.partial",  # skops checks its function and its arguments too
     "numpy.dtype",
     "sklearn._loss.",
     "sklearn.calibration._",
@@ -25,6 +26,7 @@ ESTIMATOR_PARTS = (
     "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.neural_network._stochastic_optimizers.",
     "sklearn.tree._tree.Tree",
+    "sklearn.utils.validation.check_array",
 )
 
 

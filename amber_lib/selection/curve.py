@@ -10,7 +10,6 @@ from amber_lib.data.rows import Rows
 from amber_lib.errors import AmberError
 from amber_lib.metrics.standard_error import mean_and_error
 from amber_lib.metrics.task import Scores, Task
-from amber_lib.settings.engine import ENGINE
 
 
 @dataclass(frozen=True)
@@ -99,8 +98,8 @@ class Curve:
         ]
         return (1 - self.scores["r2"]) * errors
 
-    def at_chance(self) -> bool:
-        """Whether even the best count cannot be told from a constant answer.
+    def at_chance(self, standard_errors: float) -> bool:
+        """Whether even the best count leads a constant answer by no more than so many `standard_errors`.
 
         For classes, the test is whether the true class gets more probability than it does on average. That holds even
         for an overconfident model, whose loss is worse than a constant's.
@@ -114,7 +113,7 @@ class Curve:
             class_means = np.bincount(label, rows.weight * probability) / class_weight
             lead = class_means.mean() - 1 / len(class_means)
             error = mean_and_error(probability - class_means[label], rows.weight / class_weight[label], rows.group)[1]
-        return bool(lead <= ENGINE.count.chance_standard_errors * error)
+        return bool(lead <= standard_errors * error)
 
 
 class CurveRecorder:

@@ -56,7 +56,7 @@ class Selection:
         count: int,
         cross_validated: bool,
         notes: Sequence[str],
-        at_chance: bool | None,
+        at_chance: bool | None = None,
     ) -> "Selection":
         """Rebuild a stored selection. The curve is taken from the `val_` columns of the ranking."""
         curve = ranking.filter(regex="^val_").reset_index(drop=True)
@@ -98,10 +98,10 @@ def build_selection(
     names = np.array(list(metadata.encoding.features), object)[order]
     least = max(1, len(metadata.always_keep))
     curve = of_ranker if of_trees is None else of_ranker.or_better(of_trees)
-    counts, at_chance = automatic_counts(of_ranker, of_trees, least), curve.at_chance()
+    signal = find_signal(plan.dataset)[order]
+    counts, at_chance = automatic_counts(of_ranker, of_trees, least), _is_at_chance(curve, signal)
     if at_chance:  # the curve is then no reason to keep anything
         counts = replace(counts, fewest=least)
-    signal = find_signal(plan.dataset)[order]
     details = pd.DataFrame(
         {
             "feature": names,
@@ -154,6 +154,13 @@ def recount(selection: Selection, dataset: Dataset, settings: Selecting) -> Sele
     count = _count_for(keep, selection.details)
     details = _with_evidence(selection.details, RowPlan(dataset, settings), count)
     return _cut_at(replace(selection, details=details), count, keep)
+
+
+def _is_at_chance(curve: Curve, signal: np.ndarray) -> bool:
+    """A few validation rows show little, so they need show less if a feature has signal. Groups can feign that."""
+    usual, with_signal = ENGINE.count.chance_standard_errors
+    has_independent_rows = len(np.unique(curve.rows.group)) > len(curve.rows) / 2
+    return curve.at_chance(with_signal if signal.any() and has_independent_rows else usual)
 
 
 def _first_makes_the_score(curve: Curve) -> bool:

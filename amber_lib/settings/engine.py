@@ -307,8 +307,8 @@ class CountSettings:
     """The ranker's and the trees' curves both count if their tops are about this near, as arcsines of their roots."""
     max_last_redundancy: float = 0.7
     """A feature that is more redundant than this is not kept merely because the curve is uncertain."""
-    chance_standard_errors: float = 3.0
-    """A curve is at chance unless its best count leads a constant answer by so many standard errors."""
+    chance_standard_errors: tuple[float, float] = (3.0, 1.0)
+    """Standard errors by which the best count must lead chance: usually, and where some feature has signal."""
     default_share: float = 0.1
     """Share of the features that a comparison or a search keeps with `auto`, as in the paper."""
 

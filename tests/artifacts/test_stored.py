@@ -26,9 +26,8 @@ def test_a_run_folder_predicts_and_scores_as_it_did():
     amber("apply run table.csv --predict --out now.csv")
     pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv("predicted.csv"))
     amber("step evaluate --dataset run/dataset --ranking run/ranking --model run/model --out report")
-    pd.testing.assert_frame_equal(
-        pd.read_parquet("report/curve.parquet"), pd.read_parquet("run/report/curve.parquet"), rtol=1e-4
-    )
+    then = pd.read_parquet("run/report/curve.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("report/curve.parquet")[then.columns], then, rtol=1e-4)
     amber("step eliminate --dataset run/dataset --ranker run/ranker --out ranking")
     assert len(pd.read_parquet("ranking/ranking.parquet")) == 7
 

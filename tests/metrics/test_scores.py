@@ -1,4 +1,4 @@
-"""Scores against scikit-learn's, and the choice of a count."""
+"""Scores against scikit-learn's, and their intervals."""
 
 import numpy as np
 import pytest
@@ -8,11 +8,9 @@ from scipy.special import softmax
 from sklearn import metrics
 
 from amber_lib.data.rows import Rows
-from amber_lib.metrics.scoring import all_scores, intervals
+from amber_lib.metrics.scoring import all_scores, headline_name, intervals
 from amber_lib.metrics.standard_error import mean_and_error
 from amber_lib.metrics.task import Classification, Regression
-from amber_lib.selection.count import automatic_count, wanted_count
-from amber_lib.selection.curve import Curve
 
 
 def rows_of(y, weight=None, group=None):
@@ -33,7 +31,12 @@ def test_classification_scores_match_scikit_learn(seed, classes, tied):
         "log_loss": metrics.log_loss(y, p, sample_weight=weight),
         "roc_auc": metrics.roc_auc_score(y, p[:, 1] if classes == 2 else p, sample_weight=weight, multi_class="ovr"),
     }
-    assert all_scores(Classification(classes), logits, rows_of(y, weight)) == pytest.approx(expected)
+    scores = all_scores(Classification(classes), logits, rows_of(y, weight))
+    if classes > 2:
+        expected["average_precision"] = np.mean(
+            [metrics.average_precision_score(y == c, p[:, c], sample_weight=weight) for c in range(classes)]
+        )
+    assert {name: scores[name] for name in expected} == pytest.approx(expected)
 
 
 @given(st.integers(0, 10_000))
@@ -42,6 +45,7 @@ def test_regression_scores_match_scikit_learn_in_the_users_units(seed):
     expected = {
         "r2": metrics.r2_score(y, guess, sample_weight=weight),
         "rmse": metrics.root_mean_squared_error(7 * y, 7 * guess, sample_weight=weight),
+        "mae": metrics.mean_absolute_error(7 * y, 7 * guess, sample_weight=weight),
     }
     assert all_scores(Regression(7.0), guess[:, None], rows_of(y, weight)) == pytest.approx(expected)
 
@@ -76,36 +80,27 @@ def test_interval_of_a_perfect_score_is_not_a_point():
     assert accuracy_interval(np.ones(30, bool)) == pytest.approx([0.886, 1], abs=0.001)
 
 
-@pytest.mark.parametrize(
-    ("keep", "total", "count"), [(0.1, 784, 78), (0.1, 128, 13), (0.01, 5, 1), (1.0, 9, 9), (50, 9, 9)]
-)
-def test_wanted_count(keep, total, count):
-    assert wanted_count(keep, total) == count
+@pytest.mark.parametrize("sure", [0, 9])
+@pytest.mark.parametrize("task", [Classification(2), Classification(3), Regression()])
+def test_no_interval_is_a_point_for_a_perfect_or_a_constant_answer(task, sure):
+    y = np.arange(90) % max(task.n_outputs, 2)
+    y, outputs = (y / 1, y[:, None] * bool(sure) / 1) if task.name == "regression" else (y, sure * task.targets(y))
+    for low, high in intervals(task, outputs, rows_of(y), np.random.default_rng(0)).values():
+        assert low + 0.01 < high <= 1
 
 
-def curve_of(means, noise, **scores):
+@pytest.mark.parametrize(("share", "label"), [(0.1, 1), (0.55, 1), (0.9, 0)])
+def test_average_precision_is_that_of_the_rare_class(share, label):
     rng = np.random.default_rng(0)
-    jitter = rng.normal(size=(len(means), 400))
-    losses = np.array(means)[:, None] + rng.normal(size=400) + noise * (jitter - jitter.mean(1, keepdims=True))
-    scores = scores or {"r2": 1 - np.array(means)}
-    return Curve(
-        {name: np.array(values) for name, values in scores.items()}, losses - losses[0].mean() + means[0], np.ones(400)
-    )
+    y, weight = (rng.random(500) < share).astype(int), rng.random(500)
+    outputs = np.eye(2)[y] + rng.normal(size=(500, 2))
+    expected = metrics.average_precision_score(y == label, softmax(outputs, 1)[:, label], sample_weight=weight)
+    assert all_scores(Classification(2), outputs, rows_of(y, weight))["average_precision"] == pytest.approx(expected)
 
 
-def test_standard_error_is_paired():
-    means = [0.9, 0.53, 0.5, 0.51]
-    assert automatic_count(curve_of(means, noise=0.01), 0) == 3
-    assert automatic_count(curve_of(means, noise=1), 0) == 2
-
-
-def test_a_slight_loss_is_accepted_unless_it_is_much_of_the_gain():
-    assert automatic_count(curve_of([0.9, 0.505, 0.5], noise=0), None) == 2
-    assert automatic_count(curve_of([0.9, 0.505, 0.5], noise=0), 0) == 3
-    assert automatic_count(curve_of([0.51, 0.505, 0.5], noise=0), None) == 3
-
-
-def test_tolerance_sees_the_rare_class():
-    curve = curve_of([0.9, 0.7, 0.6, 0.5], noise=0, accuracy=[0.99] * 4, roc_auc=[0.5, 0.8, 0.94, 0.95])
-    assert automatic_count(curve, 0.02) == 3
-    assert automatic_count(curve, 0.2, least=4) == 4
+@pytest.mark.parametrize(
+    ("constant", "interval", "name"),
+    [(0.6, [0.7, 0.8], "accuracy"), (0.72, [0.7, 0.8], "roc_auc"), (0.95, [0.97, 0.99], "roc_auc")],
+)
+def test_accuracy_is_the_headline_only_where_it_says_something(constant, interval, name):
+    assert headline_name({"accuracy": interval, "roc_auc": [0.7, 0.9]}, {"accuracy": constant}) == name
