@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from amber_lib.selector import AmberSelector
 
 __all__ = ["AmberError", "AmberSelector", "ComparisonResult", "RunResult", "compare", "load_run", "run"]
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 
 def __getattr__(name: str) -> Any:

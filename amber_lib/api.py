@@ -152,6 +152,8 @@ def _plain(name: str, value: Any) -> Any:
         return os.fspath(value)
     if name in COLUMN_SETTINGS and isinstance(value, int):
         return str(value)
+    if name == "costs" and hasattr(value, "items"):
+        return {str(label): price for label, price in value.items()}
     if name in ("ignore", "always_keep", "categorical") and not isinstance(value, str):
         return [str(label) for label in (value if isinstance(value, Iterable) else [value])]
     return value

@@ -60,6 +60,10 @@ class AmberSelector(SelectorMixin, BaseEstimator):
     tolerance : float, default=None
         With "auto", accept validation scores this far below the best count's.
         By default, about half a point of ROC AUC, or one of R².
+    costs : dict of name or position to float, default=None
+        The price of a feature or a group; the rest cost nothing. Elimination then weighs loss against money.
+    budget : float, default=None
+        Keep the best set that costs at most this. A given `n_features_to_select` is then the most to keep.
     repeats : int, default=1
         How many seeds to rank with. Their rankings are merged.
     ignore, always_keep : list of names or positions, default=None
@@ -112,6 +116,8 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         A row per feature, best first, with its scores and the reason why it was dropped.
     excluded_ : dict
         The columns that were left out, such as identifiers, each with its reason.
+    cost_ : float
+        The total price of the selected features.
     at_chance_ : bool
         Whether no count beats a constant answer on the validation rows. `fit` then warns.
     task_ : str
@@ -139,6 +145,8 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         method: str = "amber",
         task: str | None = None,
         tolerance: float | None = None,
+        costs: Mapping[Key, float] | None = None,
+        budget: float | None = None,
         repeats: int = 1,
         ignore: Sequence[Key] | None = None,
         always_keep: Sequence[Key] | None = None,
@@ -164,6 +172,8 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         self.method = method
         self.task = task
         self.tolerance = tolerance
+        self.costs = costs
+        self.budget = budget
         self.repeats = repeats
         self.ignore = ignore
         self.always_keep = always_keep
@@ -247,8 +257,8 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         if not hasattr(self, "_selection"):
             raise AmberError("This selector was fitted by a release without with_count. Fit it again.")
         selection = self._selection.with_count(n_features_to_select)
-        # A shallow copy, since a parameter may be a large model. Stopping early would choose a count of its own.
-        other = copy.copy(self).set_params(n_features_to_select=n_features_to_select, stop_after=None)
+        # A shallow copy, since a parameter may be a large model. An early stop or a budget would set the count.
+        other = copy.copy(self).set_params(n_features_to_select=n_features_to_select, stop_after=None, budget=None)
         other.ranking_, other.excluded_ = self.ranking_.copy(), dict(self.excluded_)
         other._sklearn_output_config = dict(self._output_config())
         other._set_selection(selection)
@@ -284,7 +294,9 @@ class AmberSelector(SelectorMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A selector that an earlier release pickled lacks the later parameters.
-        later = {"time_column": None, "categorical": None, "missing": None, "independent_rows": False}
+        later = dict.fromkeys(("time_column", "categorical", "missing", "costs", "budget")) | {
+            "independent_rows": False
+        }
         super().__setstate__(later | state)
 
     def _output_config(self) -> dict[str, str]:
@@ -294,7 +306,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
     def _set_selection(self, selection: Selection) -> None:
         """Set the fitted attributes that depend on the count. The selection holds no rows of the data."""
         self._selection = selection
-        self.n_features_ = selection.count
+        self.n_features_, self.cost_ = selection.count, selection.cost
         self.support_ = self.ranking_ <= selection.count
         self.curve_, self.features_ = selection.curve.copy(), selection.ranking.copy()
 
@@ -323,6 +335,8 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         if self.input_shape is None:
             values["input_shape"] = tensor_shape
         values |= {name: keys.names(values[name]) for name in ("ignore", "always_keep", "categorical")}
+        costs = {} if self.costs is None else self.costs
+        values["costs"] = {keys.name(key): price for key, price in costs.items()} if hasattr(costs, "items") else costs
         groups = self.feature_groups or {}
         if isinstance(groups, Mapping):
             groups = {group: keys.names(columns) for group, columns in groups.items()}

@@ -2,13 +2,14 @@
 
 import click
 
-from benchmarks import commands, defaults, field, methods, mixed, rankers, scale
+from benchmarks import commands, costs, defaults, field, methods, mixed, rankers, scale
 
 main = click.Group(
     help="Measure AMBER. FOLDER holds the tables that docs/benchmarks.md lists.",
     commands=[
         commands.runs,
         commands.width,
+        costs.costs,
         defaults.auto,
         defaults.others,
         field.field,

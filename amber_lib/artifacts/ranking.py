@@ -13,7 +13,7 @@ from amber_lib.data.encoding import Encoding
 from amber_lib.data.rows import Rows
 from amber_lib.selection.curve import Curve
 from amber_lib.selection.loop import Ranking
-from amber_lib.selection.result import Selection
+from amber_lib.selection.result import Selection, with_total_cost
 
 TABLE, CHOICE, DETAILS = "ranking.parquet", "selection.json", "details.parquet"
 
@@ -22,12 +22,14 @@ class Choice(BaseModel):
     """The `selected` features, best first; whether folds chose their number; and notes for the user.
 
     `at_chance` says that no count beats a constant answer on the validation rows. Format 2 does not say.
+    `cost` is the total price of the selected features.
     """
 
     selected: list[str]
     cross_validated: bool
     notes: list[str]
     at_chance: bool | None = None
+    cost: float = 0.0
 
 
 class RankingDirectory(StepDirectory):
@@ -67,6 +69,7 @@ class RankingDirectory(StepDirectory):
             cross_validated=selection.cross_validated,
             notes=selection.notes,
             at_chance=selection.at_chance,
+            cost=selection.cost,
         )
         self.write_table(selection.ranking, choice)
         selection.details.to_parquet(self.new_file(DETAILS), index=False)
@@ -94,8 +97,8 @@ class RankingDirectory(StepDirectory):
 
 
 def score_curve(ranking: pd.DataFrame, test_scores: dict[int, dict[str, float]] | None = None) -> pd.DataFrame:
-    """Indexed by `n_features`: a ranking's validation scores, and the test scores of the counts that have some."""
-    curve = ranking.set_index("rank").filter(regex="^val_")
+    """Indexed by `n_features`: a ranking's validation scores and any total cost, and the test scores of some counts."""
+    curve = with_total_cost(ranking.set_index("rank").filter(regex="^val_"), ranking)
     if test_scores:
         curve = curve.join(pd.DataFrame(test_scores).T.add_prefix("test_"))
     return curve.rename_axis("n_features")

@@ -120,6 +120,7 @@ class RunFolder:
             "excluded": metadata.excluded,
             "constant": [features[i] for i in metadata.encoding.constant_features()],
             "cross_validated": choice.cross_validated,
+            "cost": choice.cost,
             "at_chance": choice.at_chance,
             "notes": metadata.notes + choice.notes,
             "mlflow_run_id": manifests[DatasetDirectory.STEP].mlflow_run_id,

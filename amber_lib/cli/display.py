@@ -19,6 +19,7 @@ from amber_lib.errors import quote_names
 from amber_lib.jobs.reselection.outcome import NOT_TEST_SCORES, Check
 from amber_lib.metrics.task import LABELS, format_number
 from amber_lib.progress import Progress, ProgressFactory
+from amber_lib.selection.result import with_total_cost
 from amber_lib.storage import Location
 
 SHOWN_FEATURES = 10
@@ -87,7 +88,8 @@ def _show_run(folder: RunFolder, location: str) -> None:
     kept, total, is_tested = summary["n_features"], summary["n_features_total"], folder.has(ReportDirectory)
     console.print()
     about = f"{summary['task']}, {summary['rows']['train']:,} training rows, on the {summary.get('device') or 'CPU'}"
-    _say(f"Kept {kept:,} of {total:,} features ({about}).", "bold")
+    price = f", at a cost of {summary['cost']:,.12g}" if summary.get("cost") else ""
+    _say(f"Kept {kept:,} of {total:,} features{price} ({about}).", "bold")
     console.print(_feature_table(folder.ranking.read_table(), kept))
     if is_tested:
         console.print(_score_table(folder.report.scores, summary))
@@ -112,12 +114,17 @@ def _feature_table(ranking: pd.DataFrame, kept: int) -> Table:
     seeds_disagree = bool((ranking["chosen_share"] % 1 > 0).any())
     table = _table("rank", "feature", *(f"val. {LABELS[name.removeprefix('val_')]}" for name in scores))
     table.columns[1].justify = "left"
+    total_costs = with_total_cost(ranking[[]], ranking).get("cost")
+    if total_costs is not None:
+        table.add_column("total cost", justify="right", overflow="fold")
     if seeds_disagree:
         table.add_column("chosen by", justify="right", overflow="fold")
 
     def add_row(position: int) -> None:
         row = ranking.iloc[position]
         cells = [f"{row[name]:.4f}" for name in scores]
+        if total_costs is not None:
+            cells.append(f"{total_costs.iloc[position]:,.12g}")
         if seeds_disagree:
             cells.append(f"{row['chosen_share']:.0%} of seeds")
         table.add_row(str(position + 1), _plain(row["feature"]), *cells)

@@ -131,7 +131,7 @@ def _check_locations(values: Mapping[str, Any]) -> None:
     for name, text in texts.items():
         if name in LOCATIONS or (name == "target" and is_label_file(text)):
             storage.is_remote(text)
-        elif name == "feature_groups":
+        elif name in ("feature_groups", "costs"):
             storage.local_path(text, flag(name))
 
 

@@ -21,6 +21,7 @@ SECTIONS = {
     "The ranking and the count": (
         *("method", "repeats", "tolerance", "feature_groups", "stop_after", "step", "score_rows", "autoencoder"),
     ),
+    "Costs": ("costs", "budget"),
     "Models": ("final_model", "counts", "ranker", "overfit_epochs", "input_shape", "group_axis", "device"),
     "MLflow": ("tracking_uri", "experiment", "artifact_location"),
 }

@@ -1,5 +1,6 @@
 """From a parsed table to screened, split and encoded rows. The selector and the ingest step share this."""
 
+from amber_lib.data.columns.costs import check_costs
 from amber_lib.data.columns.features import FeatureSet, check_count, group_into_features
 from amber_lib.data.columns.roles import RowRoles, labelled_rows
 from amber_lib.data.columns.sample import Sample
@@ -56,8 +57,9 @@ def prepare(
 
 
 def check_settings(settings: Selecting, metadata: DatasetMetadata) -> None:
-    """Refuse a feature count or a method that does not suit this dataset."""
+    """Refuse a feature count, costs or a method that does not suit this dataset."""
     check_count(settings, metadata.always_keep)
+    check_costs(settings, metadata)
     _check_methods(settings.chosen_methods(), metadata.target, len(metadata.encoding.inputs))
 
 

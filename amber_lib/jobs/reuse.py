@@ -88,7 +88,7 @@ def _unchanged_steps(folder: RunFolder, request: Request) -> dict[str, StepDirec
 
 def _only_cuts_the_ranking(settings: Settings) -> bool:
     """Whether the count is given, and has no say in the order of the features."""
-    return settings.keep != "auto" and settings.method not in ORDER_DEPENDS_ON_COUNT
+    return settings.keep != "auto" and settings.budget is None and settings.method not in ORDER_DEPENDS_ON_COUNT
 
 
 def _require_run(dataset: DatasetDirectory, from_run: Location) -> None:

@@ -53,6 +53,7 @@ def run_page(
         scores=scores,
         selection=selection,
         curve=plots.curve(table, metrics, scored.count, scores.intervals),
+        cost_curve=plots.cost_curve(curve, metrics[-1], scored.count, settings.budget) if "cost" in curve else None,
     )
 
 

@@ -87,6 +87,22 @@ def draw_curve(axes: Any, table: pd.DataFrame, metric: str, chosen: int, interva
     _count_axis(axes, len(table), chosen, LABELS[metric])
 
 
+def cost_curve(table: pd.DataFrame, metric: str, chosen: int, budget: float | None) -> Markup:
+    """A score against the `cost` of the best 1, 2, ... features. `table` is indexed by the count."""
+    with _drawing(3.8) as drawing:
+        axes = drawing.figure.subplots()
+        shown = table.loc[np.union1d(np.geomspace(1, len(table), MOST_POINTS).round().astype(int), chosen)]
+        line: dict[str, Any] = {"color": AMBER, "drawstyle": "steps-post", "gid": "curve-cost"}
+        axes.plot(shown["cost"], shown[f"val_{metric}"], label="validation rows", **line)
+        axes.plot(table["cost"], table[f"test_{metric}"], "o", color=INK, markersize=5, label="final model, test rows")
+        axes.axvline(table["cost"][chosen], color=GREY, linestyle=":", linewidth=1.2, label="kept")
+        if budget is not None:
+            axes.axvline(budget, color=GREY, linewidth=1.2, label="budget")
+        axes.set(xlabel="total cost", ylabel=LABELS[metric])
+        axes.legend(loc="lower right")
+    return drawing.svg
+
+
 def methods(comparison: pd.DataFrame, order: Sequence[str], metric: str, chosen: int) -> Markup:
     """The paper's Figure 1, as `draw_methods` draws it."""
     with _drawing(5) as drawing:

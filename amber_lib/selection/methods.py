@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from amber_lib.data.columns.costs import feature_costs
 from amber_lib.data.rows import Problem
 from amber_lib.models.batches import Batches
 from amber_lib.models.keras.building import build_autoencoder
@@ -51,6 +52,8 @@ class Method(ABC):
     ) -> None:
         self.problem, self._full_problem = problem, full_problem
         self._settings, self._spec, self._curve_only = settings, spec, curve_only
+        costs = feature_costs(settings, spec.metadata)
+        self._costs = costs + ENGINE.costs.least_cost * costs.mean() if costs.any() else None
         self._all_inputs = np.arange(len(problem.feature_of_input))
 
     def train(self, rng: np.random.Generator, progress: Progress) -> Trained[Any]:
@@ -82,7 +85,7 @@ class Method(ABC):
 
 
 class FastMethod(Method):
-    """`amber` with its default ranker. On a table with more inputs than rows, it works on inputs scaled by reliability.
+    """`amber` with its default ranker. It scales down unreliable and dear inputs, and so leans on the others.
 
     The ranker that `train` returns has that scaling in its weights, so it takes the dataset's inputs as they are.
     """
@@ -106,6 +109,7 @@ class FastMethod(Method):
             self._settings.step or shares,
             self._settings.score_rows,
             fixed_scores,
+            self._costs,
         )
 
     def _fixed_scores(self, rng: np.random.Generator) -> np.ndarray | None:
@@ -117,18 +121,28 @@ class FastMethod(Method):
         return reliability_factors(self.problem)
 
     @cached_property
+    def _factors(self) -> np.ndarray | None:
+        """By input; or None to leave all as they are."""
+        if self._costs is None:
+            return self._reliability
+        cheapness = ((np.quantile(self._costs, 0.25) / self._costs) ** ENGINE.costs.scaling_power)[
+            self.problem.feature_of_input
+        ]
+        return cheapness.astype(np.float32) * (1 if self._reliability is None else self._reliability)
+
+    @cached_property
     def _scaled_problem(self) -> Problem:
-        return self.problem if self._reliability is None else self.problem.scaled(self._reliability)
+        return self.problem if self._factors is None else self.problem.scaled(self._factors)
 
     @cached_property
     def _batches(self) -> Batches:
         return Batches(self._scaled_problem.train, self._all_inputs, self.problem.task)
 
     def _with_scaled_kernel(self, net: Dense, power: int) -> Dense:
-        """The network with each input's weights multiplied by its reliability to this power."""
-        if self._reliability is None:
+        """The network with each input's weights multiplied by its factor to this power."""
+        if self._factors is None:
             return net
-        return Dense([net.kernel * self._reliability[:, None] ** power, *net.weights[1:]])
+        return Dense([net.kernel * self._factors[:, None] ** power, *net.weights[1:]])
 
 
 class FastKerasMethod(Method):
@@ -138,7 +152,9 @@ class FastKerasMethod(Method):
         problem, settings = self.problem, self._settings
         batches = Batches(problem.train, self._all_inputs, problem.task, ENGINE.training.keras_batch_size)
         tunable = KerasRanker(ranker, self._expected_rounds(), problem.task, batches, rng)
-        return FastEngine(problem, tunable, settings.step or ENGINE.rounds.keras_shares, settings.score_rows)
+        return FastEngine(
+            problem, tunable, settings.step or ENGINE.rounds.keras_shares, settings.score_rows, costs=self._costs
+        )
 
     def _expected_rounds(self) -> int:
         """Removing a share s of n features in each round takes about `log(n) / s` rounds."""

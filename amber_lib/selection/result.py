@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from amber_lib.data.columns.costs import feature_costs
 from amber_lib.data.dataset import Dataset
 from amber_lib.errors import AmberError, quote_names
 from amber_lib.selection import reasons
@@ -30,7 +31,7 @@ class Selection:
     Attributes:
         ranking: The table that users read, with a row per feature, best first. Row k - 1 also has the validation
             scores of the best k features.
-        curve: Those scores alone, with a row per count.
+        curve: Those scores alone, with a row per count, and any total cost.
         count: How many features are kept.
         cross_validated: Whether the curve comes from cross-validation.
         notes: Sentences for the user.
@@ -61,12 +62,17 @@ class Selection:
         """Rebuild a stored selection. The curve is taken from the `val_` columns of the ranking."""
         curve = ranking.filter(regex="^val_").reset_index(drop=True)
         curve.insert(0, "n_features", np.arange(1, len(ranking) + 1))
-        return cls(ranking, curve, count, cross_validated, list(notes), details, at_chance)
+        return cls(ranking, with_total_cost(curve, ranking), count, cross_validated, list(notes), details, at_chance)
 
     @property
     def selected(self) -> list[str]:
         """The names of the kept features, best first."""
         return list(self.ranking["feature"][: self.count])
+
+    @property
+    def cost(self) -> float:
+        """The total price of the kept features."""
+        return float(self.ranking["cost"][: self.count].sum()) if "cost" in self.ranking else 0.0
 
     def with_count(self, keep: int | float) -> "Selection":
         """The same ranking with another count (an int) or share (a float) kept. It needs no data.
@@ -81,6 +87,13 @@ class Selection:
         return _cut_at(self, _count_for(keep, self.details), keep)
 
 
+def with_total_cost(curve: pd.DataFrame, ranking: pd.DataFrame) -> pd.DataFrame:
+    """The curve with the `cost` of the best so many features, if they have prices. Format 2 has none."""
+    if "cost" not in ranking or not ranking["cost"].any():
+        return curve
+    return curve.assign(cost=ranking["cost"].cumsum().to_numpy())
+
+
 def build_selection(
     plan: RowPlan,
     ranking: Ranking,
@@ -88,11 +101,12 @@ def build_selection(
     of_trees: Curve | None,
     places: np.ndarray,
     notes: Sequence[str] = (),
+    n_bought: int | None = None,
 ) -> Selection:
     """Choose the count of a finished elimination, and explain each dropped feature.
 
     `of_ranker` and `of_trees` are validation curves. `places` has shape (repeats, features):
-    each feature's position in the ranking of each repeat, from 0.
+    each feature's position in the ranking of each repeat, from 0. `n_bought` is the count that a budget set.
     """
     metadata, settings, order = plan.dataset.metadata, plan.settings, ranking.order
     names = np.array(list(metadata.encoding.features), object)[order]
@@ -112,7 +126,9 @@ def build_selection(
             **{f"place_{repeat}": place[order] for repeat, place in enumerate(places)},
         }
     )
-    if settings.stop_after:
+    if n_bought:
+        count = n_bought
+    elif settings.stop_after:
         count = early_stopping_count(curve.scores[metadata.target.task.metric], settings.stop_after, least)
     elif not isinstance(settings.keep, str):
         count = max(least, wanted_count(settings.keep, len(order)))
@@ -127,6 +143,7 @@ def build_selection(
             "rank": np.arange(1, len(order) + 1),
             "relevance": ranking.relevance[order],
             "redundancy": ranking.redundancy[order],
+            "cost": feature_costs(settings, metadata)[order],
             # These depend on the count, and `_cut_at` fills them.
             "chosen_share": None,
             "reason": None,

@@ -30,7 +30,7 @@ class RowPlan:
     def cross_validated(self) -> bool:
         """Whether the curve, and so the automatic count, comes from cross-validation."""
         is_small = _n_draws(self.dataset.validation) < ENGINE.rows.cross_validate_below
-        return self._may_split_again and self.settings.keep == "auto" and is_small
+        return self._may_split_again and self.settings.curve_chooses_count and is_small
 
     @property
     def ranks_on_all_rows(self) -> bool:

@@ -3,17 +3,20 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from amber_lib.data.columns.costs import feature_costs, fits
 from amber_lib.data.dataset import Dataset
 from amber_lib.data.rows import Rows
 from amber_lib.models.net import Net, Trained
 from amber_lib.models.spec import ModelSpec
 from amber_lib.models.trust import Trust
 from amber_lib.progress import Progress, no_progress, split_progress
+from amber_lib.selection.budget import Budget, best_affordable
+from amber_lib.selection.count import wanted_count
 from amber_lib.selection.curve import Curve
 from amber_lib.selection.loop import CheckpointStore, Elimination, Ranking
 from amber_lib.selection.methods import BaselineMethod, Method, is_pretrained, method_for
@@ -23,8 +26,9 @@ from amber_lib.selection.streams import Stream
 from amber_lib.selection.tree_curve import tree_curve
 from amber_lib.settings import Selecting
 
-# Features of the lowest priority leave first. A majority of the repeats adds 1, which never outweighs these.
-CONSTANT_PRIORITY, ALWAYS_KEPT_PRIORITY = -2, 2
+# Features of the lowest priority leave first. A majority of the repeats, or a purchase, adds only 1.
+CONSTANT_PRIORITY, TOO_DEAR_PRIORITY, ALWAYS_KEPT_PRIORITY = -4, -2, 2
+BUDGET_INDEX = 1000  # beyond any repeat or fold
 
 PRETRAINED_NOTE = (
     "The ranker arrived trained, and ranked as it is. It may have seen the test rows, and the validation rows too, "
@@ -51,8 +55,14 @@ class SelectionRunner:
 
         encoding = dataset.metadata.encoding
         self._base_priority = np.zeros(len(encoding.features), int)
+        self._costs = feature_costs(settings, dataset.metadata)
+        always_kept = encoding.feature_numbers(dataset.metadata.always_keep)
+        if settings.budget is not None:
+            self._base_priority[~fits(self._costs + self._costs[always_kept].sum(), settings.budget)] = (
+                TOO_DEAR_PRIORITY
+            )
         self._base_priority[encoding.constant_features()] = CONSTANT_PRIORITY
-        self._base_priority[encoding.feature_numbers(dataset.metadata.always_keep)] = ALWAYS_KEPT_PRIORITY
+        self._base_priority[always_kept] = ALWAYS_KEPT_PRIORITY
 
     @property
     def curve_rows(self) -> Rows:
@@ -84,11 +94,14 @@ class SelectionRunner:
             runs = [self.rank(ranker, repeat, next(reports)) for repeat, ranker in enumerate(rankers)]
         places = np.array([run.order.argsort() for run in runs])
         ranking = self._merge_repeats(rankers[0], places, next(reports)) if len(runs) > 1 else runs[0]
+        ranking, n_bought = self._within_budget(self._method, lambda: rankers[0], ranking, Stream.ELIMINATION, 0)
+        if n_bought and len(runs) == 1:
+            places = ranking.order.argsort()[None]
         folds = [self._measure_curves(split, fold, next(reports)) for fold, split in enumerate(curve_splits)]
         folds = folds or [(ranking.curve, self._tree_curve(self._method, ranking))]
         of_trees = [trees for _, trees in folds if trees is not None]
         curves = Curve.pooled([curve for curve, _ in folds]), Curve.pooled(of_trees) if of_trees else None
-        return build_selection(self._plan, ranking, *curves, places, self._notes_on(rankers[0]))
+        return build_selection(self._plan, ranking, *curves, places, self._notes_on(rankers[0]), n_bought)
 
     def timed_select(self, progress: Progress = no_progress) -> tuple[Selection, float]:
         """A selection with one repeat, and the seconds that the method itself took to rank."""
@@ -99,23 +112,45 @@ class SelectionRunner:
         return self.select([ranker], runs=[ranking]), round(seconds, 3)
 
     def _merge_repeats(self, ranker: Trained[Net], places: np.ndarray, progress: Progress) -> Ranking:
-        """One more elimination, in which a feature stays for as long as most repeats kept it.
+        """One more elimination, in which a feature stays for as long as most repeats kept it a tenth later.
 
         Averaged ranks would keep both of two twins, or neither. This also measures the curve of the merged order.
         """
-        return self._eliminate(self._method, lambda: ranker, Stream.ELIMINATION, len(places), progress, places)
+
+        def kept_by_most(n_remaining: int) -> np.ndarray:
+            next_count = n_remaining - max(1, n_remaining // 10)
+            return (places < next_count).mean(0) > 0.5
+
+        return self._eliminate(self._method, lambda: ranker, Stream.ELIMINATION, len(places), progress, kept_by_most)
+
+    def _within_budget(
+        self, method: Method, get_ranker: Callable[[], Trained[Net]], ranking: Ranking, stream: Stream, index: int
+    ) -> tuple[Ranking, int | None]:
+        """With a budget: one more elimination, in which the best set that it buys stays longest; and its size."""
+        settings, n_features = self._settings, len(self._costs)
+        if settings.budget is None:
+            return ranking, None
+        most = n_features if isinstance(settings.keep, str) else wanted_count(settings.keep, n_features)
+        budget = Budget(self._costs, settings.budget, max(most, int((self._base_priority > 0).sum())))
+        rng = np.random.default_rng([settings.seed, stream.value, BUDGET_INDEX + index, 1])
+        bought = best_affordable(method.problem, ranking, budget, self._base_priority, rng)
+        is_bought = np.isin(np.arange(n_features), bought)
+        return self._eliminate(method, get_ranker, stream, BUDGET_INDEX + index, no_progress, lambda _: is_bought), len(
+            bought
+        )
 
     def _measure_curves(self, split: tuple[Rows, Rows], fold: int, progress: Progress) -> tuple[Curve, Curve | None]:
         """The ranker's and the trees' curve of a whole new elimination on this split."""
         method = self._method_on(*split, curve_only=True)
-        train = partial(method.train, Stream.FOLD_TRAINING.rng(self._settings.seed, fold), no_progress)
+        train = cache(partial(method.train, Stream.FOLD_TRAINING.rng(self._settings.seed, fold), no_progress))
         ranking = self._eliminate(method, train, Stream.FOLD_ELIMINATION, fold, progress)
+        ranking, _ = self._within_budget(method, train, ranking, Stream.FOLD_ELIMINATION, fold)
         return ranking.curve, self._tree_curve(method, ranking)
 
     def _tree_curve(self, method: Method, ranking: Ranking) -> Curve | None:
         if not self._plan.curve_has_trees:
             return None
-        return tree_curve(method.problem, ranking.order, for_count=self._settings.keep == "auto")
+        return tree_curve(method.problem, ranking.order, for_count=self._settings.curve_chooses_count)
 
     def _eliminate(
         self,
@@ -124,9 +159,16 @@ class SelectionRunner:
         stream: Stream,
         index: int,
         progress: Progress,
-        places: np.ndarray | None = None,
+        favoured: Callable[[int], np.ndarray] | None = None,
     ) -> Ranking:
-        """Run or resume one elimination. If the checkpoint holds all of it, `get_ranker` is never called."""
+        """Run or resume one elimination. If the checkpoint holds all of it, `get_ranker` is never called.
+
+        `favoured` gives, from the number of features that remain, a mask of those that are to stay longer.
+        """
+
+        def priority(n_remaining: int) -> np.ndarray:
+            return self._base_priority + (favoured(n_remaining) if favoured else 0)
+
         elimination = Elimination(method.problem, self._checkpoints, f"{stream.value}.{index}")
         if elimination.is_finished:
             return elimination.ranking()
@@ -135,15 +177,7 @@ class SelectionRunner:
             # NumPy's idle threads spin, and would take the cores from TensorFlow's between its turns.
             threadpool_limits(1, "blas"),
         ):
-            return elimination.run(engine, partial(self._priority, places), progress, self._settings.stop_after)
-
-    def _priority(self, places: np.ndarray | None, n_remaining: int) -> np.ndarray:
-        """Each feature's priority. With the repeats' `places`, it is higher if most still kept it a tenth later."""
-        if places is None:
-            return self._base_priority
-        next_count = n_remaining - max(1, n_remaining // 10)
-        kept_by_most = (places < next_count).mean(0) > 0.5
-        return self._base_priority + kept_by_most
+            return elimination.run(engine, priority, progress, self._settings.stop_after)
 
     def _method_on(self, train: Rows, validation: Rows, *, curve_only: bool = False) -> Method:
         """The method that the settings name, set up on one split."""

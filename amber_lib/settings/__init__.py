@@ -13,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    NonNegativeFloat,
     PositiveInt,
     ValidationError,
     field_validator,
@@ -24,9 +25,9 @@ from amber_lib.settings.names import METHODS, MODELS, WITH_RANKER
 from amber_lib.settings.values import (
     MODEL_SETTINGS,
     as_counts,
-    as_groups,
     as_keep,
     as_list,
+    as_mapping,
     as_method,
     as_methods,
     as_model,
@@ -64,6 +65,8 @@ class Validated(BaseModel):
             raise AmberError(f"{name} is required.")
         if error["type"] == "extra_forbidden":
             raise AmberError(f"There is no setting {field!r}. {did_you_mean(field, cls.model_fields)}")
+        if field == "costs" and len(error["loc"]) > 1:
+            name = f"{error['loc'][1]!r} in {name}"
         reason = error["msg"].removeprefix("Value error, ").rstrip(".")
         raise AmberError(without_secrets(f"Bad value {error['input']!r} for {name}: {reason[0].lower()}{reason[1:]}."))
 
@@ -114,6 +117,10 @@ class Selecting(Spelling):
         ge=0,
         lt=1,
     )
+    costs: Annotated[dict[str, NonNegativeFloat], BeforeValidator(as_mapping)] = option(
+        {}, "FILE", "YAML that maps a feature or a group to its price; the rest cost nothing."
+    )
+    budget: float | None = option(None, "X", "Keep the best set whose --costs add up to at most this.", ge=0)
     task: Literal["classification", "regression"] | None = option(
         None, "classification|regression", "What the target is.  [default: inferred]"
     )
@@ -121,7 +128,7 @@ class Selecting(Spelling):
     always_keep: Names = option([], "COL", "Keep this column or group; it counts towards --keep. Repeatable.")
     categorical: Names = option([], "COL", "Read this column as a category, whatever it holds. Repeatable.")
     independent_rows: bool = option(False, "", "Do not take a repeated identifier for the group column.")
-    feature_groups: Annotated[dict[str, Names], BeforeValidator(as_groups)] = option(
+    feature_groups: Annotated[dict[str, Names], BeforeValidator(as_mapping)] = option(
         {}, "FILE", "YAML that maps a group's name to columns which stay or leave together."
     )
     method: Annotated[str, BeforeValidator(as_method)] = option("amber", "NAME", f"One of {', '.join(METHODS)}.")
@@ -162,6 +169,11 @@ class Selecting(Spelling):
         return [self.method]
 
     @property
+    def curve_chooses_count(self) -> bool:
+        """Whether the count is neither given nor set by a budget."""
+        return self.keep == "auto" and self.budget is None
+
+    @property
     def ranker_is_keras_model(self) -> bool:
         """Whether the ranker is a model that exists already, and so may have learned from raw columns."""
         return is_keras_model(self.ranker)
@@ -179,6 +191,12 @@ class Selecting(Spelling):
             raise ValueError(f"The {self.autoencoder} autoencoder needs the method amber-paper or amber-retrain.")
         if self.stop_after and (self.keep != "auto" or self.tolerance is not None):
             raise ValueError("Stopping early chooses the count, so give no count or tolerance with it.")
+        if self.budget is not None and not self.costs:
+            raise ValueError("A budget needs the costs of the features.")
+        if self.budget is not None and (self.stop_after or self.tolerance is not None):
+            raise ValueError("A budget chooses the count, so give no tolerance or early stop with it.")
+        if self.costs and methods != {"amber"}:
+            raise ValueError("Only the method amber weighs costs. Leave out the costs, or the other methods.")
         return self
 
 

@@ -314,6 +314,24 @@ class CountSettings:
 
 
 @dataclass(frozen=True)
+class CostSettings:
+    """Elimination by worth for money, and the search within a budget."""
+
+    least_cost: float = 0.02
+    """Added to every price, as a share of the mean one, so that free features are ranked too."""
+    scaling_power: float = 0.4
+    """The ranker's inputs are scaled by the lower quartile of the prices over their own, to this power."""
+    chance_score: float = 1.0
+    """A score below this times the feature's inputs over the rows may be chance, so such features leave first."""
+    search_margin: int = 12
+    """The search reopens so many features on each side of where the money runs out, and as many most relevant ones."""
+    search_rows: int = 20_000
+    """Rows that it learns from."""
+    search_starts: int = 200
+    """Random affordable subsets, from the best of which it starts."""
+
+
+@dataclass(frozen=True)
 class ReasonSettings:
     """The reasons that are given for dropped features."""
 
@@ -371,6 +389,7 @@ class EngineSettings:
     trees: TreeSettings = TreeSettings()
     blend: BlendSettings = BlendSettings()
     count: CountSettings = CountSettings()
+    costs: CostSettings = CostSettings()
     reasons: ReasonSettings = ReasonSettings()
     memory: MemoryShares = MemoryShares()
 

@@ -142,8 +142,8 @@ def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-def as_groups(value: Any) -> Any:
-    """The feature groups themselves, or those of a YAML file."""
+def as_mapping(value: Any) -> Any:
+    """A mapping itself, or that of a YAML file."""
     return read_yaml(value) if isinstance(value, str | Path) else value
 
 

@@ -44,7 +44,7 @@ def take_over(context: StepContext, out: RankingDirectory, earlier: RankingDirec
     from amber_lib.selection.result import recount
 
     settings = context.settings
-    if settings.keep == "auto":
+    if settings.keep == "auto" or settings.budget is not None:
         out.copy_files(earlier)
     else:
         data = context.dataset.read(bounded=not settings.ranker_is_keras_model)
@@ -67,7 +67,7 @@ STEP = Step(
     inputs=(DatasetDirectory, RankerDirectory),
     output=RankingDirectory,
     run=eliminate,
-    settings=("ranker", "keep", "tolerance", "step", "score_rows", "autoencoder"),
+    settings=("ranker", "keep", "tolerance", "costs", "budget", "step", "score_rows", "autoencoder"),
     log=log,
     take_over=take_over,
     jobs=("select", "reselect", "run"),

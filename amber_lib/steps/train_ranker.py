@@ -39,9 +39,9 @@ STEP = Step(
     inputs=(DatasetDirectory,),
     output=RankerDirectory,
     run=train_ranker,
-    settings=("method", "ranker", "repeats", "overfit_epochs", "stop_after"),
+    settings=("method", "ranker", "repeats", "overfit_epochs", "stop_after", "costs"),
     # Where folds choose the count, the ranker also trains on the validation rows.
-    derived_settings=lambda settings: settings.keep == "auto",
+    derived_settings=lambda settings: settings.curve_chooses_count,
     log=log,
     jobs=("select", "reselect", "run"),
     trains=True,

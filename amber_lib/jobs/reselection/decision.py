@@ -1,5 +1,6 @@
 """Which of the three candidates serves, or why the new data is refused."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -78,6 +79,10 @@ def _new_columns(review: Review, incumbent: str) -> tuple[str, str] | None:
     # The training rows show the drift, so the held-out rows need only agree.
     if gain.is_ahead and any(review.drift[column].correlation for column in review.came):
         return NEW, "the new one is better, and brings a column whose correlation with the target has changed"
+    cost, served_cost = review.cost_of(review.new.selected), review.cost_of(review.features)
+    if not math.isclose(cost, served_cost):
+        is_worth_it = cost < served_cost and gain.is_shown_as_good
+        return (NEW, "the new one is as good and cheaper") if is_worth_it else None
     has_cause = review.settings_changed or any(review.drift[column].drifted for column in (*review.came, *review.went))
     if has_cause and len(review.new.selected) < len(review.features) and gain.is_shown_as_good:
         return NEW, "the new one is as good and smaller"

@@ -10,6 +10,7 @@ from amber_lib.artifacts.dataset import DatasetDirectory
 from amber_lib.artifacts.mirror import open_mirror
 from amber_lib.artifacts.models import ModelDirectory
 from amber_lib.artifacts.run_folder import RunFolder
+from amber_lib.data.columns.costs import feature_costs, fits
 from amber_lib.data.columns.table import ColumnNames
 from amber_lib.errors import quote_names
 from amber_lib.jobs.reselection.candidates import Candidate, TrainedRun
@@ -17,6 +18,7 @@ from amber_lib.jobs.reselection.drift import Drift, find_drift
 from amber_lib.jobs.reselection.evidence import Skill
 from amber_lib.jobs.reselection.outcome import IN_SERVICE, NEW, RETRAINED
 from amber_lib.jobs.reselection.store import Current, Store, Version
+from amber_lib.selection.count import wanted_count
 from amber_lib.settings import Selecting
 
 SAMPLE_ROWS, LEAST_EXPECTED_ROWS = 20_000, 10
@@ -46,6 +48,11 @@ class Review:
         """Columns of an earlier version, in the letter case and spacing of the new data."""
         return [self._names.get(column) or column for column in columns]
 
+    def cost_of(self, features: list[str]) -> float:
+        """The total of today's prices for these features of the new data."""
+        costs = feature_costs(self.new.settings, self.new.metadata)
+        return float(costs[self.new.encoding.feature_numbers(features)].sum())
+
     @cached_property
     def empty(self) -> list[str]:
         """The served columns that now are empty or constant, though they varied too often for that to be chance."""
@@ -73,8 +80,14 @@ class Review:
             return f"the one in service lacks {quote_names(lacking)} of --always-keep"
         if not self._features_are_whole:
             return "the one in service has only a part of one of the --feature-groups"
-        if new.settings.keep != "auto" and len(self.features) != len(new.selected):
-            return f"the one in service has {len(self.features)} features, and --keep asks for {len(new.selected)}"
+        if (budget := new.settings.budget) is not None and not fits(cost := self.cost_of(self.features), budget):
+            return f"the one in service costs {cost:,.12g}, and --budget is {budget:,.12g}"
+        if new.settings.keep != "auto":
+            asked = (
+                wanted_count(new.settings.keep, len(new.encoding.features)) if budget is not None else len(new.selected)
+            )
+            if len(self.features) > asked or (budget is None and len(self.features) < asked):
+                return f"the one in service has {len(self.features)} features, and --keep asks for {asked}"
         return None
 
     @cached_property

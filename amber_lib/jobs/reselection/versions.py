@@ -39,7 +39,14 @@ def _rewrite_ranking(directory: RankingDirectory, features: list[str]) -> None:
 
     directory.start(manifest.model_copy(update={"key": None}))  # no step would give this result
     directory.write_table(
-        moved, choice.model_copy(update={"selected": features, "notes": [*choice.notes, RETRAINED_NOTE]})
+        moved,
+        choice.model_copy(
+            update={
+                "selected": features,
+                "cost": float(moved["cost"][is_kept].sum()),
+                "notes": [*choice.notes, RETRAINED_NOTE],
+            }
+        ),
     )
     directory.finish(manifest.device)
 

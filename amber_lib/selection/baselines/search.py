@@ -1,19 +1,14 @@
 """Baselines that search at random for the best subset of a given size.
 
-Subsets are boolean arrays of shape (subsets, features). A subset's cost is the held-out loss of one network that was
-trained with random features masked, so no subset needs a training of its own.
+Subsets are boolean arrays of shape (subsets, features). A subset's cost is its held-out `subset_loss`.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from amber_lib.data.rows import Rows
-from amber_lib.models.batches import Batches
-from amber_lib.models.mlp.dense import compiled_forward, initial_weights
-from amber_lib.models.mlp.optimiser import Optimiser
 from amber_lib.selection.baselines.inputs import BaselineInput
-from amber_lib.settings.engine import ENGINE, rows_that_fit
+from amber_lib.selection.subset_loss import subset_loss
 
 Cost = Callable[[np.ndarray], np.ndarray]  # from subsets to a cost for each
 Trials = tuple[np.ndarray, np.ndarray]  # subsets, and their costs
@@ -22,8 +17,6 @@ Search = Callable[[Cost, int, int, np.random.Generator], Trials]
 POPULATION, ELITE, TOURNAMENT_SIZE, MUTATIONS_PER_CHILD = 48, 4, 3, 1.5
 MAX_GENERATIONS, MAX_STALLED_GENERATIONS = 300, 15
 CHAINS, MOVES_PER_FEATURE, MOVES_BOUNDS, FINAL_COOLING = 8, 3, (100, 1500), 0.003
-MASKED_HIDDEN_UNITS, MASKED_LEARNING_RATE, MASKED_WEIGHT_DECAY = (128, 64), 0.004, 0.1
-MASKINGS, STEPS_PER_MASKING, MASKED_ROWS, COST_ROWS = 6, 400, 20_000, 1500
 
 
 def genetic(data: BaselineInput) -> np.ndarray:
@@ -104,33 +97,11 @@ def _scores_from_search(data: BaselineInput, search: Search) -> np.ndarray:
 
 
 def _masked_network_cost(data: BaselineInput) -> Cost:
-    """The function that gives each subset's held-out loss, with all other features at zero."""
-    kernel, *later_weights = _train_masked_network(data)
-    x, y = data.sample(COST_ROWS, data.inner_split.validation)
-    columns = x.T.copy()
+    """Each subset's held-out loss, from a network that is trained on about `count` random features at a time."""
+    split = data.inner_split
 
-    def cost(subsets: np.ndarray) -> np.ndarray:
-        # Only each subset's own inputs are multiplied. They are padded to one length with inputs of zero weight.
-        is_used = subsets[:, data.feature_of_input]
-        inputs = np.argsort(~is_used, axis=1, kind="stable")[:, : max(1, is_used.sum(1).max())]
-        kernels = kernel[inputs] * np.take_along_axis(is_used, inputs, 1)[..., None]
-        outputs = compiled_forward([kernels, *later_weights], columns[inputs].swapaxes(1, 2))
-        return data.task.row_losses(np.asarray(outputs), y).mean(-1)
+    def draw_subsets(n_subsets: int) -> np.ndarray:
+        kept_share = data.rng.uniform(0.5, 1.5, (n_subsets, 1)) * data.count / data.n_features
+        return data.rng.random((n_subsets, data.n_features), np.float32) < kept_share
 
-    return cost
-
-
-def _train_masked_network(data: BaselineInput) -> list[np.ndarray]:
-    """The weights of a network that is trained on rows in which only about `count` random features are not zero."""
-    task, split, rng = data.task, data.inner_split, data.rng
-    weights = initial_weights([data.n_inputs, *MASKED_HIDDEN_UNITS, task.n_outputs], rng)
-    optimiser = Optimiser(weights, task.loss, decay=MASKED_WEIGHT_DECAY)
-    wanted_rows = min(MASKED_ROWS, rows_that_fit(ENGINE.memory.masked_rows, data.n_inputs))
-    for _ in range(MASKINGS):
-        x, y = data.sample(MASKED_ROWS, split.train)
-        rows = np.resize(np.arange(len(x)), max(len(x), wanted_rows))  # a small table repeats, with other masks
-        kept_share = rng.uniform(0.5, 1.5, (len(rows), 1)) * data.count / data.n_features
-        is_kept = rng.random((len(rows), data.n_features), np.float32) < kept_share
-        masked = Rows.from_arrays(x[rows] * is_kept[:, data.feature_of_input], y[rows])
-        optimiser.train(Batches(masked, data.inputs, task), MASKED_LEARNING_RATE, STEPS_PER_MASKING, rng)
-    return [np.asarray(weight) for weight in optimiser.weights]
+    return subset_loss(data, draw_subsets, split.train, split.validation)

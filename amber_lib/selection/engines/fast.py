@@ -24,6 +24,7 @@ class FastEngine:
         score_rows: How many training rows score the features in a round. None means the ranker's usual number.
         fixed_scores: Another method's score for each feature. The lowest then leave first, and the engine only
             measures their relevance, their redundancy and the curve.
+        costs: Each feature's price, above zero. The features with the lowest score for their price then leave first.
     """
 
     def __init__(
@@ -33,9 +34,11 @@ class FastEngine:
         step: int | tuple[float, float],
         score_rows: int | None,
         fixed_scores: np.ndarray | None = None,
+        costs: np.ndarray | None = None,
     ) -> None:
         self._problem, self._ranker = problem, ranker
         self._step, self._score_rows, self._fixed_scores = step, score_rows, fixed_scores
+        self._costs = costs
         self._inputs = np.arange(len(problem.feature_of_input))  # those that remain
         self._validation_x = problem.validation.x(self._inputs)
         self._autoencoder_seed = ranker.rng.integers(2**63)
@@ -65,6 +68,8 @@ class FastEngine:
             scores = loss_rise(residual, np.arange(len(features)))
             if self._twins:
                 scores = scores * self._twins.score_factors(position_of_input, self._ranker.settings.twin_strength)
+            if self._costs is not None:
+                scores = self._for_the_money(scores, self._costs[features], np.bincount(position_of_input))
             chosen = self._lowest(np.where(is_candidate, scores, np.inf), position_of_input, count)
         else:
             # Candidates first, then the lowest score, then the later column.
@@ -147,6 +152,11 @@ class FastEngine:
         if n_features <= self._ranker.settings.exact_features:
             return exact_loss_rise(self._ranker.net, self._problem.task, x, position_of_input)
         return estimated_loss_rise(self._ranker, x, position_of_input)
+
+    def _for_the_money(self, scores: np.ndarray, costs: np.ndarray, n_inputs: np.ndarray) -> np.ndarray:
+        """What each score has beyond chance, over its cost. So noise leaves early even if it is free."""
+        beyond_chance = scores - ENGINE.costs.chance_score * n_inputs / self._ranker.n_rows
+        return np.maximum(beyond_chance, 1e-6 * scores) / costs
 
     def _lowest(self, scores: np.ndarray, position_of_input: np.ndarray, count: int) -> np.ndarray:
         """The `count` features to remove, in order. Those with an infinite score are never among them."""
