@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amber_lib.data.columns.roles import IGNORED, RowRoles, excluded_columns, role_columns, row_roles
+from amber_lib.data.columns.roles import IGNORED, TEST, RowRoles, excluded_columns, role_columns, row_roles
 from amber_lib.data.columns.sample import Sample
 from amber_lib.data.columns.subjects import find_subjects, is_subject_name
 from amber_lib.data.columns.table import ColumnNames, Table, parse_table
@@ -64,7 +64,7 @@ def load_dataset(data: str, settings: Settings, progress: Progress = no_progress
     excluded = excluded_columns(names, settings, column_of_role)
     roles = row_roles(frame, column_of_role, settings)
     table = parse_table(frame[[name for name in names if name not in excluded]], settings)
-    sample = Sample.of(table)
+    sample = Sample.of(table, None if roles.split is None else np.flatnonzero(roles.split != TEST))
     ignored = [frame[name] for name, why in excluded.items() if why == IGNORED and is_subject_name(name)]
     roles = roles.with_subjects(find_subjects(table, sample, ignored, roles, settings))
     plan, split_key = settings.plan, None

@@ -146,7 +146,7 @@ def test_regression_with_a_config_file_groups_and_all_counts():
     assert (result["selected"], result["metric"], result["excluded"]) == (["x0", "pair"], "r2", {"x5": "ignored"})
     assert result["test_score"] > 0.95
     curve = pd.read_parquet("run/report/curve.parquet")
-    assert list(curve) == ["n_features", "val_r2", "val_rmse", "test_r2", "test_rmse"]
+    assert list(curve) == ["n_features", "val_r2", "val_rmse", "test_r2", "test_rmse", "test_mae"]
     assert curve.notna().all().all()
     assert curve.test_rmse[0] == pytest.approx(5, rel=0.3)
     assert "regression" in printed

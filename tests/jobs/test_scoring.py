@@ -141,7 +141,7 @@ def test_probabilities_and_a_threshold(run, model):
     out, printed = apply(run, NEW, "--probabilities --threshold 0.2")
     yes, no = out.probability_yes.astype(float), out.probability_no.astype(float)
     np.testing.assert_allclose(yes + no, 1)
-    assert yes.mean() == pytest.approx((NEW.y == "yes").mean(), abs=0.04)
+    assert yes.mean() == pytest.approx((members().y == "yes").mean(), abs=0.03)
     assert (out.prediction == "yes").equals(yes >= 0.2)
     assert "'yes' where its probability is at least 0.2" in printed
     served = model.predict(NEW.set_axis(NEW.index + 5), {"probabilities": True, "threshold": 0.2})

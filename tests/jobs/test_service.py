@@ -126,7 +126,7 @@ BAD_WEEKS = {
     "half-empty column": (lambda week: week.assign(x1=week.x1.where(week.index % 2 == 0)), "column 'x1' is"),
     "a date of leaving": (
         lambda week: week.assign(left=only_for_yes(week, [f"2024-01-{i % 28 + 1:02}" for i in week.index], "")),
-        "'left' gives the answer away: it is filled only for the class 'yes'",
+        "'left' gives the answer away: it is filled for one class alone",
     ),
     "some refunds": (lambda week: week.assign(refund=only_for_yes(week, week.x4.abs(), 0, 0.8)), "'refund' gives"),
     "a near copy": (lambda week: week.assign(status=flipped(week, 40)), "'status' gives the answer away"),

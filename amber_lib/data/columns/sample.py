@@ -45,13 +45,14 @@ class Sample:
     ends: np.ndarray
 
     @classmethod
-    def of(cls, table: Table) -> "Sample":
-        """A sample of the rows, or all of them if the table is small."""
+    def of(cls, table: Table, rows: np.ndarray | None = None) -> "Sample":
+        """A sample of `rows` or of any rows; all of them if the table is small."""
         if not table.columns:
             raise AmberError("There is no usable feature: the table has no column left to select from.")
         columns = np.arange(len(table.columns))
+        rows = np.arange(len(table)) if rows is None else rows
         window = math.ceil(max(MIN_ROWS, MEMORY.small_block // 2 // len(columns)) / WINDOWS)
-        chosen = np.concatenate([part[:window] for part in np.array_split(np.arange(len(table)), WINDOWS)])
+        chosen = np.concatenate([part[:window] for part in np.array_split(rows, WINDOWS)])
         values = table.values[chosen] if sparse.issparse(table.values) else table.take(chosen, columns)
         sampled = replace(table, values=values)
         summaries = [_summary(ordered) for _, ordered in sorted_blocks(sampled, np.arange(len(chosen)), columns)]

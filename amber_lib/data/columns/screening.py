@@ -34,7 +34,7 @@ class Screened:
 
 
 def screen(table: Table, sample: Sample, labelled: LabelledRows, *, values_only: bool) -> Screened:
-    """Screen a table, given a `sample` of all its rows. The labels of given test rows are not read.
+    """Screen a table, given a `sample` of its rows. The labels of given test rows are not read.
 
     With `values_only`, as for a tensor, every number stays what it is.
     """

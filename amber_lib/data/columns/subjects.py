@@ -62,7 +62,7 @@ def find_subjects(
 ) -> Subjects | None:
     """The coarsest identifier within which the label is constant, if the user has given no groups.
 
-    `sample` is of all the table's rows. `ignored` are those ignored columns that have a subject's name.
+    `ignored` are those ignored columns that have a subject's name.
     """
     if roles.group is not None or settings.independent_rows:
         return None

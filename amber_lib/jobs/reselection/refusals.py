@@ -91,9 +91,9 @@ def _leak(review: Review) -> str | None:
         label = leaks.class_filled_for(new.data, column)
         if label is not None and not _was_filled_for_one_class(review, column):
             return _gives_away(column, f"it is filled only for the class {new.target.classes[label]!r}")
-        if column in review.came and _is_too_good(review, is_new=drift.is_new):
+        if column in review.came:
             alone = leaks.score_alone(new.data, new.held_out, column)
-            if alone >= leaks.NEARLY_PERFECT:
+            if alone >= leaks.NEARLY_PERFECT and _is_too_good(review, alone, is_new=drift.is_new):
                 score = "a balanced accuracy" if new.target.classes else "an R²"
                 return _gives_away(column, f"alone it reaches {score} of {format_number(alone)}")
     return None
@@ -107,12 +107,15 @@ def _was_filled_for_one_class(review: Review, column: str) -> bool:
     )
 
 
-def _is_too_good(review: Review, *, is_new: bool) -> bool:
-    """Whether the new selection explains what the served columns never could."""
+def _is_too_good(review: Review, alone: float, *, is_new: bool) -> bool:
+    """Whether the new selection explains what the served columns never could. `alone` is the suspect's own score."""
     new = review.candidates[NEW]
     rivals = [candidate for name, candidate in review.candidates.items() if name != NEW]
     if not rivals or review.empty:
         return review.recorded.is_below(new.skill, 0, NOT_MADE_UP[1])
+    name = "balanced_accuracy" if review.new.target.classes else "r2"
+    if is_new and all(alone > rival.scores[name] and new.gain_over(rival).is_ahead for rival in rivals):
+        return True
     # If the served columns have stopped working, an old column that takes over is drift.
     suspect = is_new or any(is_sound(review, rival) for rival in rivals)
     return suspect and all(new.gain_over(rival).is_better_beyond_noise for rival in rivals)
