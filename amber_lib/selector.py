@@ -93,6 +93,8 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         The hidden layer of the autoencoder of "amber-paper" and "amber-retrain".
     stop_after : int, default=None
         Stop when so many removals in a row stay below the best validation score, and keep the best count.
+    evidence : bool, default=False
+        Also test the kept features, and resample the rows for their stability where no folds do. It takes longer.
     device : {"auto", "cpu", "gpu"}, default="auto"
         Where to train. "auto" takes a GPU if one is visible.
     decimal : {"point", "comma"}, default=None
@@ -113,7 +115,12 @@ class AmberSelector(SelectorMixin, BaseEstimator):
     curve_ : DataFrame
         A row per feature count: `n_features`, then `val_accuracy` or `val_r2` and the other validation scores.
     features_ : DataFrame
-        A row per feature, best first, with its scores and the reason why it was dropped.
+        A row per feature, best first, with its scores and the reason why it was dropped. `q_value` needs `evidence`.
+        So does `stability`, unless folds chose the count, as they do on a small table. They are NaN otherwise.
+    confirmed_ : list of str or None
+        With `evidence`, the kept features that add to the others, at a false discovery rate of 10%.
+    swaps_ : Swaps or None
+        With `evidence`, the dropped features that could take each kept one's place, and what that would lose.
     excluded_ : dict
         The columns that were left out, such as identifiers, each with its reason.
     cost_ : float
@@ -163,6 +170,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         overfit_epochs: int | None = None,
         autoencoder: str = "dense",
         stop_after: int | None = None,
+        evidence: bool = False,
         device: str = "auto",
         decimal: str | None = None,
         date_order: str | None = None,
@@ -190,6 +198,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         self.overfit_epochs = overfit_epochs
         self.autoencoder = autoencoder
         self.stop_after = stop_after
+        self.evidence = evidence
         self.device = device
         self.decimal = decimal
         self.date_order = date_order
@@ -231,7 +240,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         roles = roles.with_subjects(find_subjects(table, sample, identifiers, roles, settings))
         dataset, _ = prepare(table, sample, roles, settings, excluded)
 
-        selection, self.device_ = _select(dataset, settings)
+        selection, self.device_ = _select(dataset, settings, evidence=self.evidence)
         metadata = dataset.metadata
         self.ranking_ = _column_ranks(names, selection, metadata)
         self.excluded_, self.task_ = metadata.excluded, metadata.target.task_name
@@ -251,7 +260,8 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         """A fitted copy that keeps another count, or share, of the same ranking. Nothing is trained again.
 
         The reasons in its `features_` rest on what `fit` examined. So a feature that a new fit would find to be
-        redundant may be called weak, or without signal.
+        redundant may be called weak, or without signal. The stability holds for any count, but the q-values and the
+        swaps need a new fit.
         """
         check_is_fitted(self, "support_")
         if not hasattr(self, "_selection"):
@@ -295,7 +305,8 @@ class AmberSelector(SelectorMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A selector that an earlier release pickled lacks the later parameters.
         later = dict.fromkeys(("time_column", "categorical", "missing", "costs", "budget")) | {
-            "independent_rows": False
+            "independent_rows": False,
+            "evidence": False,
         }
         super().__setstate__(later | state)
 
@@ -309,6 +320,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
         self.n_features_, self.cost_ = selection.count, selection.cost
         self.support_ = self.ranking_ <= selection.count
         self.curve_, self.features_ = selection.curve.copy(), selection.ranking.copy()
+        self.confirmed_, self.swaps_ = selection.confirmed, selection.swaps
 
     def _validate_X(self, X: Any, y: Any) -> Any:
         """Record the names and the number of X's columns, and return it as a DataFrame, numeric array or CSR matrix."""
@@ -328,7 +340,7 @@ class AmberSelector(SelectorMixin, BaseEstimator):
     def _settings(self, keys: ColumnKeys, tensor_shape: Sequence[int] | None) -> Selecting:
         """The parameters as validated settings, with column names in place of positions."""
         values = self.get_params(deep=False)
-        del values["time_column"]
+        del values["time_column"], values["evidence"]
         values["keep"] = values.pop("n_features_to_select")
         seed = values.pop("random_state")
         values["seed"] = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31 - 1)
@@ -412,7 +424,7 @@ def _from_any_library(values: Any) -> Any:
     return frames.as_series(values) if frames.is_arrow_column(values) else values
 
 
-def _select(dataset: Dataset, settings: Selecting) -> tuple[Selection, str]:
+def _select(dataset: Dataset, settings: Selecting, *, evidence: bool) -> tuple[Selection, str]:
     """Train the rankers and eliminate. Returns the selection, and the name of the device that was used."""
     # These load TensorFlow, which `transform` does without.
     from amber_lib.models import backend
@@ -421,7 +433,7 @@ def _select(dataset: Dataset, settings: Selecting) -> tuple[Selection, str]:
     with backend.on_device(settings.device):
         runner = SelectionRunner(dataset.encoded_once(), settings, Trust.of(settings.code_modules()))
         rankers = [runner.train_ranker(repeat) for repeat in range(settings.repeats)]
-        return runner.select(rankers), backend.device_name()
+        return runner.select(rankers, evidence=evidence), backend.device_name()
 
 
 def _column_ranks(names: list[str], selection: Selection, metadata: DatasetMetadata) -> np.ndarray:

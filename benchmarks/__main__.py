@@ -2,7 +2,7 @@
 
 import click
 
-from benchmarks import commands, costs, defaults, field, methods, mixed, rankers, scale
+from benchmarks import commands, costs, defaults, evidence, field, methods, mixed, rankers, scale
 
 main = click.Group(
     help="Measure AMBER. FOLDER holds the tables that docs/benchmarks.md lists.",
@@ -12,6 +12,7 @@ main = click.Group(
         costs.costs,
         defaults.auto,
         defaults.others,
+        evidence.evidence,
         field.field,
         methods.paper,
         methods.baselines,

@@ -1,5 +1,6 @@
 """The `ranking/` directory: every feature's rank, and which features were chosen."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,16 +13,18 @@ from amber_lib.artifacts.files import read_json, write_json
 from amber_lib.data.encoding import Encoding
 from amber_lib.data.rows import Rows
 from amber_lib.selection.curve import Curve
+from amber_lib.selection.evidence.records import Swaps
 from amber_lib.selection.loop import Ranking
 from amber_lib.selection.result import Selection, with_total_cost
 
-TABLE, CHOICE, DETAILS = "ranking.parquet", "selection.json", "details.parquet"
+TABLE, CHOICE, DETAILS, SWAPS = "ranking.parquet", "selection.json", "details.parquet", "swaps.json"
 
 
 class Choice(BaseModel):
     """The `selected` features, best first; whether folds chose their number; and notes for the user.
 
     `at_chance` says that no count beats a constant answer on the validation rows. Format 2 does not say.
+    `confirmed` are the selected features that pass their test, or None if they were not tested.
     `cost` is the total price of the selected features.
     """
 
@@ -29,6 +32,7 @@ class Choice(BaseModel):
     cross_validated: bool
     notes: list[str]
     at_chance: bool | None = None
+    confirmed: list[str] | None = None
     cost: float = 0.0
 
 
@@ -41,6 +45,11 @@ class RankingDirectory(StepDirectory):
     def table_path(self) -> Path:
         """The file of `read_table`."""
         return self.path / TABLE
+
+    @property
+    def swaps_path(self) -> Path:
+        """The file of `read_swaps`."""
+        return self.path / SWAPS
 
     @cached_property
     def choice(self) -> Choice:
@@ -55,12 +64,17 @@ class RankingDirectory(StepDirectory):
         """The features' numbers in the encoding, best first."""
         return encoding.feature_numbers(pd.read_parquet(self.table_path, columns=["feature"])["feature"])
 
+    def read_swaps(self) -> Swaps | None:
+        """The dropped features that could take each kept one's place. None if the kept ones were not tested."""
+        return None if self.choice.confirmed is None else Swaps.model_validate(read_json(self.swaps_path))
+
     def read_selection(self) -> Selection:
         """All that `write_selection` was given."""
         choice, details = self.choice, pd.read_parquet(self.path / DETAILS)
-        return Selection.from_tables(
+        selection = Selection.from_tables(
             self.read_table(), details, len(choice.selected), choice.cross_validated, choice.notes, choice.at_chance
         )
+        return replace(selection, swaps=self.read_swaps())
 
     def write_selection(self, selection: Selection) -> None:
         """Write a whole selection: its table, its choice, and the details that another count needs."""
@@ -69,10 +83,13 @@ class RankingDirectory(StepDirectory):
             cross_validated=selection.cross_validated,
             notes=selection.notes,
             at_chance=selection.at_chance,
+            confirmed=selection.confirmed,
             cost=selection.cost,
         )
         self.write_table(selection.ranking, choice)
         selection.details.to_parquet(self.new_file(DETAILS), index=False)
+        if selection.swaps is not None:
+            write_json(self.new_file(SWAPS), selection.swaps.model_dump())
 
     def write_table(self, table: pd.DataFrame, choice: Choice) -> None:
         """Write a ranking without the details that another count would need."""

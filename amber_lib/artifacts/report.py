@@ -1,4 +1,4 @@
-"""The `report/` directory of a run: the test scores, the curve and the page."""
+"""The `report/` directory of a run: the test scores, the curve, the effects and the page."""
 
 from functools import cached_property
 from pathlib import Path
@@ -8,8 +8,9 @@ from pydantic import BaseModel
 
 from amber_lib.artifacts.directory import StepDirectory
 from amber_lib.artifacts.files import read_json, write_json
+from amber_lib.selection.evidence.records import Effect
 
-CURVE, SCORES, PAGE = "curve.parquet", "scores.json", "report.html"
+CURVE, SCORES, EFFECTS, PAGE = "curve.parquet", "scores.json", "effects.json", "report.html"
 
 
 class HeldOutScores(BaseModel):
@@ -57,8 +58,20 @@ class ReportDirectory(StepDirectory):
         """Indexed by `n_features`: the `val_` and the `test_` scores."""
         return pd.read_parquet(self.curve_path).set_index("n_features")
 
-    def write(self, curve: pd.DataFrame, scores: HeldOutScores, page: str) -> None:
+    @property
+    def effects_path(self) -> Path:
+        """The file of `read_effects`."""
+        return self.path / EFFECTS
+
+    def read_effects(self) -> list[Effect]:
+        """The effect of each kept column on the final model. Formats 1 and 2 have none."""
+        if not self.effects_path.exists():
+            return []
+        return [Effect.model_validate(effect) for effect in read_json(self.effects_path)]
+
+    def write(self, curve: pd.DataFrame, scores: HeldOutScores, effects: list[Effect], page: str) -> None:
         """Write all the directory's files. `curve` is indexed by `n_features`."""
         curve.reset_index().to_parquet(self.new_file(CURVE), index=False)
         write_json(self.new_file(SCORES), scores.model_dump())
+        write_json(self.new_file(EFFECTS), [effect.model_dump() for effect in effects])
         self.new_file(PAGE).write_text(page, encoding="utf-8")

@@ -113,6 +113,7 @@ class RunFolder:
         features = list(metadata.encoding.features)
         return {
             "selected": choice.selected,
+            "confirmed": choice.confirmed,
             "n_features": len(choice.selected),
             "n_features_total": len(features),
             "task": metadata.target.task_name,

@@ -1,6 +1,6 @@
 """Progress bars and the closing table. Names are always `Text`, so that `[red]` in one is not taken for markup."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,9 +20,14 @@ from amber_lib.jobs.reselection.outcome import NOT_TEST_SCORES, Check
 from amber_lib.metrics.task import LABELS, format_number
 from amber_lib.progress import Progress, ProgressFactory
 from amber_lib.selection.result import with_total_cost
+from amber_lib.settings.engine import ENGINE
 from amber_lib.storage import Location
 
 SHOWN_FEATURES = 10
+EVIDENCE_FORMATS: dict[str, Callable[[float], str]] = {
+    "q_value": lambda q: "<0.001" if q < 0.001 else f"{q:.3f}",
+    "stability": "{:.0%}".format,
+}
 
 
 @contextmanager
@@ -91,6 +96,9 @@ def _show_run(folder: RunFolder, location: str) -> None:
     price = f", at a cost of {summary['cost']:,.12g}" if summary.get("cost") else ""
     _say(f"Kept {kept:,} of {total:,} features{price} ({about}).", "bold")
     console.print(_feature_table(folder.ranking.read_table(), kept))
+    if (confirmed := summary.get("confirmed")) is not None:
+        rate, listed = ENGINE.evidence.false_discovery_rate, f": {quote_names(confirmed)}" if confirmed else ""
+        _say(f"Confirmed {len(confirmed):,} of {kept:,} at a false discovery rate of {rate:.0%}{listed}.")
     if is_tested:
         console.print(_score_table(folder.report.scores, summary))
     if summary.get("at_chance"):
@@ -111,22 +119,21 @@ def _feature_table(ranking: pd.DataFrame, kept: int) -> Table:
     """The first kept features and the last, each with the validation scores down to it."""
     scores = [name for name in ("val_accuracy", "val_balanced_accuracy", "val_roc_auc", "val_r2") if name in ranking]
     scores = list(dict.fromkeys([scores[0], scores[-1]]))
-    seeds_disagree = bool((ranking["chosen_share"] % 1 > 0).any())
+    evidence = [name for name in EVIDENCE_FORMATS if name in ranking and ranking[name].notna().any()]
     table = _table("rank", "feature", *(f"val. {LABELS[name.removeprefix('val_')]}" for name in scores))
     table.columns[1].justify = "left"
     total_costs = with_total_cost(ranking[[]], ranking).get("cost")
     if total_costs is not None:
         table.add_column("total cost", justify="right", overflow="fold")
-    if seeds_disagree:
-        table.add_column("chosen by", justify="right", overflow="fold")
+    for name in evidence:
+        table.add_column(name.replace("_", "-"), justify="right", overflow="fold")
 
     def add_row(position: int) -> None:
         row = ranking.iloc[position]
         cells = [f"{row[name]:.4f}" for name in scores]
         if total_costs is not None:
             cells.append(f"{total_costs.iloc[position]:,.12g}")
-        if seeds_disagree:
-            cells.append(f"{row['chosen_share']:.0%} of seeds")
+        cells += [EVIDENCE_FORMATS[name](row[name]) for name in evidence]
         table.add_row(str(position + 1), _plain(row["feature"]), *cells)
 
     is_shortened = kept > SHOWN_FEATURES + 2

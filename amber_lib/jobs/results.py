@@ -37,6 +37,9 @@ class RunResult:
 
     Attributes:
         selected: The names of the kept features, best first.
+        confirmed: Those that add to the others, at a false discovery rate of 10%. None if they were not tested.
+        swaps: For each tested feature, the dropped ones that could take its place, and what that would lose.
+        effects: How the final model's prediction follows each kept column.
         ranking: A DataFrame with a row for each feature, best first, as in `ranking.parquet`.
         curve: A DataFrame with a row for each feature count: `n_features`, the `val_` scores and any `test_` scores.
         summary: The content of `summary.json`.
@@ -52,6 +55,8 @@ class RunResult:
         self._scorer, self._trust = Scorer(folder), trust
         self.folder, self.summary = location, folder.read_summary()
         self.selected, self.ranking = list(folder.ranking.choice.selected), folder.ranking.read_table()
+        self.confirmed, self.swaps = folder.ranking.choice.confirmed, folder.ranking.read_swaps()
+        self.effects = folder.report.read_effects()
         self.classes = list(self._scorer.schema.target.classes) or None
         self._scores = folder.report.scores if folder.has(ReportDirectory) else None
         self.curve = (folder.report.read_curve() if self._scores else score_curve(self.ranking)).reset_index()

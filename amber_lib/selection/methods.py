@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from enum import Enum, auto
 from functools import cached_property, partial
 from typing import Any
 
@@ -36,6 +37,14 @@ from amber_lib.settings.engine import ENGINE
 from amber_lib.settings.names import BASELINES
 
 
+class Purpose(Enum):
+    """What an elimination is for. The less depends on its exact order, the larger its rounds may be."""
+
+    RANKING = auto()
+    CURVE = auto()
+    EVIDENCE = auto()
+
+
 class Method(ABC):
     """One selection method on one split of the rows.
 
@@ -44,14 +53,14 @@ class Method(ABC):
         full_problem: The same with all the validation rows, on which a training stops early.
         settings: What the user asked for.
         spec: The ranker that they name.
-        curve_only: Whether only the curve is wanted and not the order, which allows larger rounds.
+        purpose: What its eliminations are for.
     """
 
     def __init__(
-        self, problem: Problem, full_problem: Problem, settings: Selecting, spec: ModelSpec, *, curve_only: bool
+        self, problem: Problem, full_problem: Problem, settings: Selecting, spec: ModelSpec, *, purpose: Purpose
     ) -> None:
         self.problem, self._full_problem = problem, full_problem
-        self._settings, self._spec, self._curve_only = settings, spec, curve_only
+        self._settings, self._spec, self._purpose = settings, spec, purpose
         costs = feature_costs(settings, spec.metadata)
         self._costs = costs + ENGINE.costs.least_cost * costs.mean() if costs.any() else None
         self._all_inputs = np.arange(len(problem.feature_of_input))
@@ -93,16 +102,20 @@ class FastMethod(Method):
     def train(self, rng: np.random.Generator, progress: Progress) -> Trained[Any]:
         # For a baseline, --overfit-epochs is about the network that it perturbs, and not the one of the curve.
         overfit_epochs = self._settings.overfit_epochs if self._settings.method == "amber" else None
-        few_rows = self._reliability is not None
+        is_short = self._reliability is not None or self._purpose is Purpose.EVIDENCE
         trained = train_dense_ranker(
-            self._scaled_problem, self._batches, rng, progress, overfit_epochs=overfit_epochs, few_rows=few_rows
+            self._scaled_problem, self._batches, rng, progress, overfit_epochs=overfit_epochs, is_short=is_short
         )
         return replace(trained, model=self._with_scaled_kernel(trained.model, power=1))
 
     def _new_engine(self, ranker: Trained[Any], rng: np.random.Generator) -> Engine:
         fixed_scores = self._fixed_scores(rng)
         on_scaled_inputs = self._with_scaled_kernel(ranker.model, power=-1)
-        shares = ENGINE.rounds.curve_only_shares if self._curve_only else ENGINE.rounds.dense_shares
+        shares = {
+            Purpose.RANKING: ENGINE.rounds.dense_shares,
+            Purpose.CURVE: ENGINE.rounds.curve_only_shares,
+            Purpose.EVIDENCE: ENGINE.rounds.evidence_shares,
+        }[self._purpose]
         return FastEngine(
             self._scaled_problem,
             DenseRanker(on_scaled_inputs, self.problem.task, self._batches, rng),

@@ -12,6 +12,8 @@ from amber_lib.errors import AmberError, quote_names
 from amber_lib.selection import reasons
 from amber_lib.selection.count import automatic_counts, count_within, early_stopping_count, wanted_count
 from amber_lib.selection.curve import Curve
+from amber_lib.selection.evidence.records import Swaps
+from amber_lib.selection.evidence.stability import places_with_copies, stability
 from amber_lib.selection.loop import Ranking
 from amber_lib.selection.row_plan import RowPlan
 from amber_lib.selection.signal import find_signal
@@ -21,6 +23,7 @@ from amber_lib.settings.engine import ENGINE
 from amber_lib.settings.values import as_keep
 
 _TOO_FEW_FEATURES = "features were asked for, but there are only"
+_UNTESTED_NOTE = "The kept features have too many inputs to be tested, so they have no q-values. Keep fewer."
 _ALONE_NOTE = "alone makes nearly the whole score. Check that it is known at the time when you predict."
 
 
@@ -38,7 +41,9 @@ class Selection:
         at_chance: Whether no count beats a constant answer on the validation rows; None if that is not known.
         details: What another count needs, with the rows of `ranking`. It can be stored as Parquet. Its columns are
             `feature`; `always_kept`; `constant`; `in_automatic_count`; `signal`; `place_0`, `place_1`, ..., the
-            feature's position in the ranking of each repeat, from 0; and the fields of `reasons.Evidence`.
+            feature's position in the ranking of each repeat, from 0; `resample_0`, `resample_1`, ..., its or a near
+            copy's best position in each resample; and the fields of `reasons.Evidence`.
+        swaps: The dropped features that could take each kept one's place. None if the kept ones were not tested.
     """
 
     ranking: pd.DataFrame
@@ -48,6 +53,7 @@ class Selection:
     notes: list[str]
     details: pd.DataFrame
     at_chance: bool | None = None
+    swaps: Swaps | None = None
 
     @classmethod
     def from_tables(
@@ -74,11 +80,19 @@ class Selection:
         """The total price of the kept features."""
         return float(self.ranking["cost"][: self.count].sum()) if "cost" in self.ranking else 0.0
 
+    @property
+    def confirmed(self) -> list[str] | None:
+        """The kept features that pass at the false discovery rate, best first. None if they were not tested."""
+        if self.swaps is None:
+            return None
+        return list(self.ranking["feature"][self.ranking["q_value"] <= ENGINE.evidence.false_discovery_rate])
+
     def with_count(self, keep: int | float) -> "Selection":
         """The same ranking with another count (an int) or share (a float) kept. It needs no data.
 
         The reasons rest on the evidence that was gathered for the original count. So each is true, but a feature
-        that only `recount` could show to be redundant is called `weak` or `no signal`.
+        that only `recount` could show to be redundant is called `weak` or `no signal`. The q-values and the swaps
+        are about one set of features, so another count has none.
 
         Raises:
             AmberError: If `keep` is no count or share, or is a count below the number of always-kept features.
@@ -102,11 +116,13 @@ def build_selection(
     places: np.ndarray,
     notes: Sequence[str] = (),
     n_bought: int | None = None,
+    resampled_orders: Sequence[np.ndarray] = (),
 ) -> Selection:
     """Choose the count of a finished elimination, and explain each dropped feature.
 
     `of_ranker` and `of_trees` are validation curves. `places` has shape (repeats, features):
     each feature's position in the ranking of each repeat, from 0. `n_bought` is the count that a budget set.
+    `resampled_orders` are those of the eliminations on the plan's curve splits and further splits.
     """
     metadata, settings, order = plan.dataset.metadata, plan.settings, ranking.order
     names = np.array(list(metadata.encoding.features), object)[order]
@@ -124,6 +140,7 @@ def build_selection(
             "in_automatic_count": np.arange(len(order)) < counts.fewest,
             "signal": signal,
             **{f"place_{repeat}": place[order] for repeat, place in enumerate(places)},
+            **{f"resample_{i}": place[order] for i, place in enumerate(_best_places(plan, resampled_orders))},
         }
     )
     if n_bought:
@@ -145,6 +162,8 @@ def build_selection(
             "redundancy": ranking.redundancy[order],
             "cost": feature_costs(settings, metadata)[order],
             # These depend on the count, and `_cut_at` fills them.
+            "q_value": np.nan,
+            "stability": None,
             "chosen_share": None,
             "reason": None,
             "redundant_with": None,
@@ -171,6 +190,32 @@ def recount(selection: Selection, dataset: Dataset, settings: Selecting) -> Sele
     count = _count_for(keep, selection.details)
     details = _with_evidence(selection.details, RowPlan(dataset, settings), count)
     return _cut_at(replace(selection, details=details), count, keep)
+
+
+def with_findings(selection: Selection, plan: RowPlan) -> Selection:
+    """The selection with the q-values and the swaps of its kept features. It needs all the plan's resamples."""
+    from amber_lib.selection.evidence.findings import examine_kept  # loads TensorFlow
+
+    if selection.cross_validated:  # even if another count has been given since
+        plan = replace(plan, settings=plan.settings.model_copy(update={"keep": "auto"}))
+    encoding = plan.dataset.metadata.encoding
+    order, count = encoding.feature_numbers(selection.details["feature"]), selection.count
+    if len(encoding.inputs_of(order[:count])) > ENGINE.autoencoder.max_inputs:
+        return replace(selection, notes=list(dict.fromkeys([*selection.notes, _UNTESTED_NOTE])))
+    q_values, swaps = examine_kept(plan, order[:count], resampled_places(selection.details)[:, order.argsort()])
+    return replace(selection, ranking=selection.ranking.assign(q_value=pd.Series(q_values)), swaps=swaps)
+
+
+def resampled_places(details: pd.DataFrame) -> np.ndarray:
+    """The `resample_` columns of a selection's details, as an array of shape (resamples, features)."""
+    return np.asarray(details.filter(regex="^resample_").to_numpy().T)
+
+
+def _best_places(plan: RowPlan, orders: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+    places = [order.argsort() for order in orders]
+    if len(places) < 2:  # there is no stability then, and a fit with a given count should not pay for one
+        return places
+    return list(places_with_copies(plan.problem(*plan.ranking_split()), np.array(places)))
 
 
 def _is_at_chance(curve: Curve, signal: np.ndarray) -> bool:
@@ -233,7 +278,10 @@ def _cut_at(selection: Selection, count: int, keep: int | float | str) -> Select
         ["selected", "constant", "redundant", "weak"],
         default="no signal",
     )
+    if count != selection.count:
+        selection = _without_findings(selection)
     ranking = selection.ranking.assign(
+        stability=stability(resampled_places(details), count),
         chosen_share=(details.filter(regex="^place_").to_numpy() < count).mean(1),
         reason=reason,
         redundant_with=[names if why == "redundant" else [] for names, why in zip(stand_ins, reason, strict=True)],
@@ -242,6 +290,11 @@ def _cut_at(selection: Selection, count: int, keep: int | float | str) -> Select
     if isinstance(keep, int) and keep > len(details):
         notes.insert(0, f"{keep:,} {_TOO_FEW_FEATURES} {len(details):,}, so all are kept.")
     return replace(selection, ranking=ranking, count=count, notes=notes)
+
+
+def _without_findings(selection: Selection) -> Selection:
+    notes = [note for note in selection.notes if note != _UNTESTED_NOTE]
+    return replace(selection, ranking=selection.ranking.assign(q_value=np.nan), swaps=None, notes=notes)
 
 
 def _kept_stand_ins(details: pd.DataFrame, count: int) -> list[list[str]]:

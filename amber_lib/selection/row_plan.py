@@ -52,14 +52,30 @@ class RowPlan:
         train, validation = self.dataset.train, self.dataset.validation
         if self.cross_validated:
             rows = train + validation
-            is_classification = self.dataset.metadata.target.task.name == "classification"
-            splitter = Splitter(rows.y, is_classification, rows.group, rows.time)
-            folds = splitter.folds(Stream.FOLDS.rng(self.settings.seed, 1))
             n_folds = max(2, math.ceil(ENGINE.rows.fold_rows * FOLDS / _n_draws(rows)))
-            return [(rows[fitted], rows[held_out]) for fitted, held_out in folds[-n_folds:]]
+            return self._folds(rows)[-n_folds:]
         if self.ranks_on_all_rows:
             return [(train, validation)]
         return []
+
+    def further_splits(self) -> list[tuple[Rows, Rows]]:
+        """The splits of the eliminations that only the evidence needs. Only the default method is quick enough.
+
+        On a small table they complete the curve's splits to a cross-validation, in which no row is held out twice.
+        On a long one they are random halves of the groups.
+        """
+        train, validation = self.dataset.train, self.dataset.validation
+        if self.settings.method != "amber" or self._ranker_stops_early:
+            return []
+        if self.cross_validated:
+            return self._folds(train + validation)[: -len(self.curve_splits())]
+        if self.ranks_on_all_rows:
+            if train.time is None:
+                return [(fitted + validation, held_out) for fitted, held_out in self._folds(train)]
+            return self._folds(train) if np.ptp(train.time) else []  # the validation rows lie in each fold's future
+        groups, rng = np.unique(train.group), Stream.HALVES.rng(self.settings.seed, 0)
+        halves = (rng.permutation(groups)[::2] for _ in range(ENGINE.evidence.halves))
+        return [(train[np.isin(train.group, half)], validation) for half in halves]
 
     def problem(self, train: Rows, validation: Rows) -> Problem:
         """The selection problem on one split, with the training rows of a long table cut to a sample."""
@@ -83,6 +99,11 @@ class RowPlan:
         if self.settings.ranker is not None and self.settings.method in AMBERS:
             n_rows = int(np.clip(limits.keras_curve_predictions // n_features, limits.keras_min_curve_rows, n_rows))
         return n_rows
+
+    def _folds(self, rows: Rows) -> list[tuple[Rows, Rows]]:
+        splitter = Splitter(rows.y, self.dataset.metadata.target.is_classification, rows.group, rows.time)
+        folds = splitter.folds(Stream.FOLDS.rng(self.settings.seed, 1))
+        return [(rows[fitted], rows[held_out]) for fitted, held_out in folds]
 
     @property
     def _may_split_again(self) -> bool:

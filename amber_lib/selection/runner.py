@@ -19,16 +19,18 @@ from amber_lib.selection.budget import Budget, best_affordable
 from amber_lib.selection.count import wanted_count
 from amber_lib.selection.curve import Curve
 from amber_lib.selection.loop import CheckpointStore, Elimination, Ranking
-from amber_lib.selection.methods import BaselineMethod, Method, is_pretrained, method_for
-from amber_lib.selection.result import Selection, build_selection
+from amber_lib.selection.methods import BaselineMethod, Method, Purpose, is_pretrained, method_for
+from amber_lib.selection.result import Selection, build_selection, with_findings
 from amber_lib.selection.row_plan import RowPlan
 from amber_lib.selection.streams import Stream
 from amber_lib.selection.tree_curve import tree_curve
 from amber_lib.settings import Selecting
+from amber_lib.settings.engine import ENGINE
 
 # Features of the lowest priority leave first. A majority of the repeats, or a purchase, adds only 1.
 CONSTANT_PRIORITY, TOO_DEAR_PRIORITY, ALWAYS_KEPT_PRIORITY = -4, -2, 2
 BUDGET_INDEX = 1000  # beyond any repeat or fold
+UNUSED_CURVE_ROWS = 16  # every elimination measures a curve, wanted or not
 
 PRETRAINED_NOTE = (
     "The ranker arrived trained, and ranked as it is. It may have seen the test rows, and the validation rows too, "
@@ -78,14 +80,21 @@ class SelectionRunner:
         return self._eliminate(self._method, lambda: ranker, Stream.ELIMINATION, repeat, progress)
 
     def select(
-        self, rankers: Sequence[Trained[Net]], progress: Progress = no_progress, runs: Sequence[Ranking] = ()
+        self,
+        rankers: Sequence[Trained[Net]],
+        progress: Progress = no_progress,
+        runs: Sequence[Ranking] = (),
+        *,
+        evidence: bool = False,
     ) -> Selection:
         """Rank the features, measure the curve and choose the count.
 
         `rankers` has one for each repeat. `runs` are their rankings, if `rank` has made them already.
+        With `evidence`, further eliminations resample the rows, and the kept features are tested.
         """
         curve_splits = self._plan.curve_splits()
-        n_eliminations = len(rankers) - len(runs) + len(curve_splits)
+        further_splits = self._plan.further_splits() if evidence else []
+        n_eliminations = len(rankers) - len(runs) + len(curve_splits) + len(further_splits)
         if len(rankers) > 1:
             n_eliminations += 1
         reports = (report for _, report in split_progress(progress, range(n_eliminations)))
@@ -97,11 +106,19 @@ class SelectionRunner:
         ranking, n_bought = self._within_budget(self._method, lambda: rankers[0], ranking, Stream.ELIMINATION, 0)
         if n_bought and len(runs) == 1:
             places = ranking.order.argsort()[None]
-        folds = [self._measure_curves(split, fold, next(reports)) for fold, split in enumerate(curve_splits)]
+        folds, orders = [], []
+        for fold, split in enumerate(curve_splits):
+            method, resampled = self._resample(split, fold, Purpose.CURVE, next(reports))
+            folds.append((resampled.curve, self._tree_curve(method, resampled)))
+            orders.append(resampled.order)
+        for fold, (train, validation) in enumerate(further_splits, len(curve_splits)):
+            split = train.head(ENGINE.evidence.fitted_rows), validation[:UNUSED_CURVE_ROWS]
+            orders.append(self._resample(split, fold, Purpose.EVIDENCE, next(reports))[1].order)
         folds = folds or [(ranking.curve, self._tree_curve(self._method, ranking))]
         of_trees = [trees for _, trees in folds if trees is not None]
         curves = Curve.pooled([curve for curve, _ in folds]), Curve.pooled(of_trees) if of_trees else None
-        return build_selection(self._plan, ranking, *curves, places, self._notes_on(rankers[0]), n_bought)
+        selection = build_selection(self._plan, ranking, *curves, places, self._notes_on(rankers[0]), n_bought, orders)
+        return with_findings(selection, self._plan) if evidence else selection
 
     def timed_select(self, progress: Progress = no_progress) -> tuple[Selection, float]:
         """A selection with one repeat, and the seconds that the method itself took to rank."""
@@ -139,13 +156,14 @@ class SelectionRunner:
             bought
         )
 
-    def _measure_curves(self, split: tuple[Rows, Rows], fold: int, progress: Progress) -> tuple[Curve, Curve | None]:
-        """The ranker's and the trees' curve of a whole new elimination on this split."""
-        method = self._method_on(*split, curve_only=True)
+    def _resample(
+        self, split: tuple[Rows, Rows], fold: int, purpose: Purpose, progress: Progress
+    ) -> tuple[Method, Ranking]:
+        """A whole new elimination on this split, with the method that ran it."""
+        method = self._method_on(*split, purpose)
         train = cache(partial(method.train, Stream.FOLD_TRAINING.rng(self._settings.seed, fold), no_progress))
         ranking = self._eliminate(method, train, Stream.FOLD_ELIMINATION, fold, progress)
-        ranking, _ = self._within_budget(method, train, ranking, Stream.FOLD_ELIMINATION, fold)
-        return ranking.curve, self._tree_curve(method, ranking)
+        return method, self._within_budget(method, train, ranking, Stream.FOLD_ELIMINATION, fold)[0]
 
     def _tree_curve(self, method: Method, ranking: Ranking) -> Curve | None:
         if not self._plan.curve_has_trees:
@@ -179,11 +197,11 @@ class SelectionRunner:
         ):
             return elimination.run(engine, priority, progress, self._settings.stop_after)
 
-    def _method_on(self, train: Rows, validation: Rows, *, curve_only: bool = False) -> Method:
+    def _method_on(self, train: Rows, validation: Rows, purpose: Purpose = Purpose.RANKING) -> Method:
         """The method that the settings name, set up on one split."""
         problem = self._plan.problem(train, validation)
         sampled = replace(problem, validation=validation.head(self._plan.max_curve_rows()))
-        return method_for(self._settings)(sampled, problem, self._settings, self._spec, curve_only=curve_only)
+        return method_for(self._settings)(sampled, problem, self._settings, self._spec, purpose=purpose)
 
     def _notes_on(self, ranker: Trained[Net]) -> list[str]:
         """What the user should know about a Keras model that they passed as the ranker."""

@@ -14,6 +14,8 @@ class Stream(IntEnum):
     FOLD_TRAINING = 4
     FOLD_ELIMINATION = 5
     REASONS = 6
+    EVIDENCE = 8  # the final model has 7
+    HALVES = 9
 
     def rng(self, seed: int, index: int) -> np.random.Generator:
         """The generator of this job for the user's `seed` and the repeat or fold `index`."""

@@ -45,6 +45,8 @@ class RoundSettings:
     """Those shares with a Keras ranker."""
     curve_only_shares: tuple[float, float] = (0.33, 0.2)
     """Those shares in an elimination that only measures the curve."""
+    evidence_shares: tuple[float, float] = (0.5, 0.4)
+    """Those shares in an elimination that is run only for the evidence."""
     share_without_autoencoder: float = 0.33
     """Share removed while there are too many inputs for the autoencoder."""
 
@@ -126,7 +128,7 @@ class DenseRankerSettings:
     first_steps: int = 800
     """Steps of the first training."""
     first_steps_if_few_rows: int = 400
-    """The same, on a table with more inputs than rows."""
+    """The same, on a table with more inputs than rows, and in an elimination for the evidence."""
     stages: int = 4
     """Stages of the first training. Each ends on averaged weights, and is a row of the history."""
     tuning_steps: tuple[int, int] = (40, 80)
@@ -358,6 +360,60 @@ class ReasonSettings:
 
 
 @dataclass(frozen=True)
+class EvidenceSettings:
+    """The q-values, the stability, the swaps and the effects of the kept features."""
+
+    false_discovery_rate: float = 0.1
+    """A kept feature with a q-value up to this is confirmed."""
+    count_slack: int = 3
+    """A fold's rows test a feature only if the fold's own elimination ranks it within this times the count."""
+    halves: int = 4
+    """Random halves of a long table that give the stability."""
+    tested_cells: int = 400_000
+    """Held-out rows times kept features that are tested."""
+    tested_rows: tuple[int, int] = (500, 5000)
+    """Bounds on those rows."""
+    fitted_rows: int = 20_000
+    """Most rows that the tested model learns from, or an elimination that is run only for the evidence."""
+    network_steps: int = 400
+    """Training steps of the tested model's network."""
+    network_rate: float = 0.008
+    """Their learning rate."""
+    tree_rounds: int = 60
+    """Rounds of the tested model's trees."""
+    tree_leaves: int = 4
+    """Their leaves."""
+    predictions: int = 60_000
+    """Predictions, times the trees in a round, that the test may cost. Beyond twice that, it has no trees."""
+    donors: tuple[int, int] = (3, 15)
+    """Bounds on the rows that lend a held-out row their value of a feature."""
+    donor_rows: int = 2000
+    """Most training rows among which they are looked for."""
+    matched_directions: int = 3
+    """Principal components of a feature's reconstruction in which a donor is near."""
+    rebuild_ridge: float = 0.01
+    """Ridge penalty of that reconstruction, and of one from a stand-in."""
+    likeness_rows: int = 1000
+    """Rows from which the likeness of two features, a squared correlation, is estimated."""
+    near_copy: float = 0.8
+    """A feature with this likeness is a near copy."""
+    copy_features: int = 500
+    """Near copies are looked for among so many of the folds' best features."""
+    swap_likeness: float = 0.25
+    """A dropped feature with this likeness is tried in a kept one's place."""
+    max_swaps: int = 3
+    """Most dropped features that are tried for one kept feature."""
+    effect_columns: int = 100
+    """Most kept columns whose effect is measured."""
+    effect_points: int = 10
+    """Most points of an effect, beside that of a missing value."""
+    effect_work: int = 2000
+    """The rows over which a point's prediction is averaged, times the columns and the trees in a round."""
+    effect_rows: tuple[int, int] = (12, 64)
+    """Bounds on those rows."""
+
+
+@dataclass(frozen=True)
 class MemoryShares:
     """Arrays that must be in memory whole, as multiples of the memory budget of 64 million cells."""
 
@@ -391,6 +447,7 @@ class EngineSettings:
     count: CountSettings = CountSettings()
     costs: CostSettings = CostSettings()
     reasons: ReasonSettings = ReasonSettings()
+    evidence: EvidenceSettings = EvidenceSettings()
     memory: MemoryShares = MemoryShares()
 
 

@@ -36,23 +36,24 @@ def eliminate(context: StepContext, out: RankingDirectory) -> None:
     for part in ordered_parts(RankingDirectory, share.gathered, context.dataset.require().run):
         rankings += part.read_repeats(runner.curve_rows)
         out.add_seconds(part.require(allow_part=True).seconds)
-    out.write_selection(runner.select(rankers, context.progress, rankings))
+    out.write_selection(runner.select(rankers, context.progress, rankings, evidence=True))
 
 
 def take_over(context: StepContext, out: RankingDirectory, earlier: RankingDirectory) -> None:
-    """Keep the earlier order and curve. A given count cuts them anew."""
-    from amber_lib.selection.result import recount
+    """Keep the earlier order and curve. A given count cuts them anew, and its features are tested."""
+    from amber_lib.selection.result import recount, with_findings
+    from amber_lib.selection.row_plan import RowPlan
 
     settings = context.settings
     if settings.keep == "auto" or settings.budget is not None:
         out.copy_files(earlier)
     else:
         data = context.dataset.read(bounded=not settings.ranker_is_keras_model)
-        out.write_selection(recount(earlier.read_selection(), data, settings))
+        out.write_selection(with_findings(recount(earlier.read_selection(), data, settings), RowPlan(data, settings)))
 
 
 def log(tracker: "Tracker", ranking: RankingDirectory) -> None:
-    """The validation scores at every count and at the chosen one, the ranking, and the chosen features."""
+    """The validation scores at every count and at the chosen one, the ranking, the chosen features and swaps."""
     table, selected = ranking.read_table(), ranking.choice.selected
     curve = score_curve(table)
     tracker.log_curve(curve)
@@ -60,6 +61,10 @@ def log(tracker: "Tracker", ranking: RankingDirectory) -> None:
     tracker.log_file(ranking.table_path)
     tracker.log_table(table.assign(redundant_with=table["redundant_with"].map(", ".join)), "ranking.json")
     tracker.log_text(as_lines(selected), SELECTED)
+    if (confirmed := ranking.choice.confirmed) is not None:
+        tracker.log_values({"n_confirmed": len(confirmed)})
+        tracker.log_text(as_lines(confirmed), "confirmed.txt")
+        tracker.log_file(ranking.swaps_path)
 
 
 STEP = Step(

@@ -15,9 +15,10 @@ if TYPE_CHECKING:
 
 
 def evaluate(context: StepContext, out: ReportDirectory) -> None:
-    """Write the curve, with test scores at the counts that have a model, the headline scores and the page."""
+    """Write the curve, with test scores at the counts that have a model, the headline scores, effects and page."""
     from amber_lib.metrics import scoring
     from amber_lib.report.page import ScoredRanking, run_page
+    from amber_lib.selection.evidence.effects import find_effects
 
     dataset, ranking, models = context.dataset, context.input(RankingDirectory), context.input(ModelDirectory)
     encoding, task = dataset.metadata.encoding, dataset.metadata.target.task
@@ -30,6 +31,7 @@ def evaluate(context: StepContext, out: ReportDirectory) -> None:
         scores_by_count[count] = scoring.all_scores(task, outputs, test)
         if count == chosen:
             scored = ScoredRanking(dataset.metadata, ranking.read_table(), chosen, test, outputs)
+            effects = find_effects(model.predict, dataset.metadata, ranking.choice.selected, dataset.read().train)
         context.progress(done / (len(counts) + 1))
 
     intervals = scoring.intervals(task, scored.outputs, test, np.random.default_rng(0))
@@ -44,14 +46,16 @@ def evaluate(context: StepContext, out: ReportDirectory) -> None:
         at_chance=scoring.at_chance(intervals, constant),
     )
     curve = score_curve(scored.ranking, scores_by_count)
-    out.write(curve, scores, run_page(scored, dataset.settings, curve, scores, ranking.choice))
+    out.write(curve, scores, effects, run_page(scored, dataset.settings, curve, scores, ranking.choice))
 
 
 def log(tracker: "Tracker", report: ReportDirectory) -> None:
-    """The test scores by count and as headline values, the curve and the page."""
+    """The test scores by count and as headline values, the curve, the effects and the page."""
     tracker.log_curve(report.read_curve().filter(regex="^test_"))
     tracker.log_values(report.scores.headline_metrics())
     tracker.log_file(report.curve_path)
+    if report.effects_path.exists():
+        tracker.log_file(report.effects_path)
     tracker.log_file(report.page_path)
 
 

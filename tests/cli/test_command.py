@@ -56,7 +56,7 @@ def test_run_folder(finished):
 @pytest.mark.filterwarnings("ignore:Left out")
 def test_the_selector_ranks_the_training_rows_as_the_command_does(finished):
     train = churn_table().query("split == 'train'").drop(columns="split")
-    features = AmberSelector(4).fit(train.drop(columns="churn"), train.churn).features_
+    features = AmberSelector(4, evidence=True).fit(train.drop(columns="churn"), train.churn).features_
     pd.testing.assert_frame_equal(
         features.drop(columns="redundant_with"), ranking(finished[0]).drop(columns="redundant_with")
     )

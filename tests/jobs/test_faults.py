@@ -141,7 +141,7 @@ def test_a_checkpoint_that_does_not_fit_is_not_used(change, monkeypatch):
     Path("run/ranking/checkpoint.npz").write_bytes(saved[:-100] if change == "cut off" else saved)
     with stopping(monkeypatch) as calls:
         amber(words)
-    assert sum(calls) == 2 * 12  # the ranking, and then its curve
+    assert sum(calls) == 7 * 12  # the ranking, its curve, and five folds for the evidence
 
 
 @pytest.mark.parametrize(("kind", "scheme"), [("bucket", "gs"), ("s3_bucket", "s3"), ("s3_bucket", "minio")])

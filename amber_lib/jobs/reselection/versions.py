@@ -7,10 +7,12 @@ from amber_lib.artifacts.ranking import RankingDirectory
 from amber_lib.data.new_data.reader import Schema
 from amber_lib.jobs.reselection.candidates import TrainedRun
 from amber_lib.models.net import Model, Trained
+from amber_lib.selection.evidence.stability import stability
+from amber_lib.selection.result import resampled_places
 
 RETRAINED_NOTE = (
     "These are the features of the version before, with a retrained model. They were moved to the top of the new "
-    "data's ranking, so the counts whose features that changed have no validation scores."
+    "data's ranking, so the counts whose features that changed have no validation scores, and no feature has a q-value."
 )
 
 
@@ -29,6 +31,8 @@ def _rewrite_ranking(directory: RankingDirectory, features: list[str]) -> None:
     moved = ranking.iloc[order].reset_index(drop=True).assign(rank=ranking["rank"])
     # The best k features are the same as before just where none of them comes from further down.
     moved[by_count] = ranking[by_count].where(pd.Series(np.maximum.accumulate(order) == ranking.index), axis=0)
+    places = resampled_places(directory.read_selection().details)
+    moved = moved.assign(q_value=np.nan, stability=stability(places, len(features))[order])
 
     kept, is_kept = set(features), moved.index < len(features)
     stand_ins = [[name for name in names if name in kept] for names in moved["redundant_with"]]
@@ -43,6 +47,7 @@ def _rewrite_ranking(directory: RankingDirectory, features: list[str]) -> None:
         choice.model_copy(
             update={
                 "selected": features,
+                "confirmed": None,
                 "cost": float(moved["cost"][is_kept].sum()),
                 "notes": [*choice.notes, RETRAINED_NOTE],
             }

@@ -23,21 +23,20 @@ def train_dense_ranker(
     progress: Progress,
     *,
     overfit_epochs: int | None,
-    few_rows: bool,
+    is_short: bool,
 ) -> Trained[Dense]:
     """The first training, on all features, for a fixed number of steps. The validation rows only fill the history.
 
-    With `overfit_epochs` it trains for that long, without weight decay or lasso. A table of `few_rows`, with more
-    inputs than rows, gets fewer steps.
+    With `overfit_epochs` it trains for that long, without weight decay or lasso. One that `is_short` has fewer
+    steps, as suits a table with more inputs than rows.
     """
-    settings, task, n_inputs = ENGINE.dense_ranker, problem.task, len(problem.feature_of_input)
-    weights = initial_weights([n_inputs, _hidden_units(n_inputs), task.n_outputs], rng, settings.initial_gain)
-    optimiser = Optimiser(weights, task.loss, pooled_moment=True)
+    settings, task = ENGINE.dense_ranker, problem.task
+    optimiser = _new_optimiser(task, batches, rng)
     if overfit_epochs:
+        optimiser.decay = optimiser.lasso = 0.0
         n_stages, stage_steps = overfit_epochs, batches.steps_per_epoch
     else:
-        optimiser.decay, optimiser.lasso = settings.weight_decay, _lasso(optimiser, batches)
-        n_steps = settings.first_steps_if_few_rows if few_rows else settings.first_steps
+        n_steps = settings.first_steps_if_few_rows if is_short else settings.first_steps
         n_stages, stage_steps = settings.stages, n_steps // settings.stages
 
     validation_x, history = problem.validation.x(batches.inputs), []
@@ -47,6 +46,13 @@ def train_dense_ranker(
         history.append({"step": stage * stage_steps} | scores)
         progress(stage / n_stages)
     return Trained(Dense(optimiser.weights), pd.DataFrame(history))
+
+
+def train_quick_network(task: Task, batches: Batches, n_steps: int, rate: float, rng: np.random.Generator) -> Dense:
+    """A network like the ranker, from one short stretch of training."""
+    optimiser = _new_optimiser(task, batches, rng)
+    optimiser.train(batches, rate, n_steps, rng)
+    return Dense(optimiser.weights)
 
 
 class DenseRanker(Ranker):
@@ -92,6 +98,14 @@ class DenseRanker(Ranker):
     @property
     def _resumable(self) -> Optimiser:
         return self._optimiser
+
+
+def _new_optimiser(task: Task, batches: Batches, rng: np.random.Generator) -> Optimiser:
+    settings, n_inputs = ENGINE.dense_ranker, len(batches.inputs)
+    weights = initial_weights([n_inputs, _hidden_units(n_inputs), task.n_outputs], rng, settings.initial_gain)
+    optimiser = Optimiser(weights, task.loss, decay=settings.weight_decay, pooled_moment=True)
+    optimiser.lasso = _lasso(optimiser, batches)
+    return optimiser
 
 
 def _hidden_units(n_inputs: int) -> int:
