@@ -47,26 +47,21 @@ def best_affordable(
 ) -> np.ndarray:
     """The numbers of the features to buy, chosen on the training rows.
 
-    Features with a `priority` above zero must be bought, and those below cannot. No money is spent on those
-    that the `ranking` found no more relevant than chance.
+    Features with a `priority` above zero must be bought, and those below cannot.
     """
-    settings, required = ENGINE.costs, priority > 0
+    margin, required = ENGINE.costs.search_margin, np.flatnonzero(priority > 0)
     order = ranking.order[priority[ranking.order] == 0]
-    chance = settings.chance_score * np.bincount(problem.feature_of_input) / len(problem.train)
-    is_useful = ranking.relevance[order] > chance[order]
-    order = order[is_useful] if is_useful.any() or required.any() else order[:1]
-    wanted = required | np.isin(np.arange(len(priority)), order)
-    if budget.allows(wanted):
-        return np.flatnonzero(wanted)
+    if not len(order):
+        return required
+    chance = ENGINE.costs.chance_score * np.bincount(problem.feature_of_input) / len(problem.train)
+    useful = order[ranking.relevance[order] > chance[order]]
+    is_within = fits(budget.costs[required].sum() + budget.costs[useful].cumsum(), budget.money)
+    n_within = min(int(is_within.sum()), budget.max_count - len(required))
+    settled = np.append(required, useful[: max(0, n_within - margin)])
 
-    is_within = fits(budget.costs[required].sum() + budget.costs[order].cumsum(), budget.money)
-    n_within = min(int(is_within.sum()), budget.max_count - int(required.sum()))
-    n_settled = max(0, n_within - settings.search_margin)
-    most_relevant = order[np.argsort(-ranking.relevance[order], kind="stable")[: settings.search_margin]]
-    settled = np.append(np.flatnonzero(required), order[:n_settled])
-    open_ = order[np.isin(order, [*order[n_settled : n_within + settings.search_margin], *most_relevant])]
-    open_ = open_[~np.isin(open_, settled)]
-
+    rest = order[~np.isin(order, settled)]
+    most_relevant = rest[np.argsort(-ranking.relevance[rest], kind="stable")[:margin]]
+    open_ = rest[np.isin(rest, [*useful[:n_within], *rest[: 2 * margin], *most_relevant])]
     features = np.append(settled, open_)  # the search numbers them in this order
     data = _only(problem, features, rng)
     return features[_search(data, replace(budget, costs=budget.costs[features]), len(settled))]
@@ -93,7 +88,14 @@ def _search(data: BaselineInput, budget: Budget, n_settled: int) -> np.ndarray:
     def draw_with_gaps(n_subsets: int) -> np.ndarray:
         return draw(n_subsets) & (settled | (data.rng.random((n_subsets, data.n_features)) < 0.9))
 
-    loss = subset_loss(data, draw_with_gaps, data.rows, data.rows)
+    mean_loss = subset_loss(
+        data, draw_with_gaps, data.rows, data.sample(ENGINE.costs.scored_rows), ENGINE.costs.maskings
+    )
+    least_gain = ENGINE.costs.least_gain * mean_loss(np.zeros((1, data.n_features), bool))[0]
+
+    def loss(subsets: np.ndarray) -> np.ndarray:
+        return np.asarray(mean_loss(subsets) + least_gain * subsets.sum(1))
+
     subsets = np.vstack([budget.filled(settled[None], open_[None]), draw(ENGINE.costs.search_starts)])
     best, best_loss = _best(subsets, loss)
     while True:
@@ -104,7 +106,7 @@ def _search(data: BaselineInput, budget: Budget, n_settled: int) -> np.ndarray:
 
 
 def _neighbours(subset: np.ndarray, open_: np.ndarray, budget: Budget) -> np.ndarray:
-    """The subsets that give up a feature or take one, or both, and that then spend what is left on the best ranked."""
+    """The subsets that give up a feature or take one, or both: as they are, and with the rest of the money spent."""
     members, others = open_[subset[open_]], open_[~subset[open_]]
     changed = []
     for given_up in (members[:0], *members[:, None]):
@@ -117,7 +119,7 @@ def _neighbours(subset: np.ndarray, open_: np.ndarray, budget: Budget) -> np.nda
                 other[last] = False
             changed.append(other)
     subsets = np.array(changed)[budget.allows(np.array(changed))]
-    return budget.filled(subsets, np.tile(others, (len(subsets), 1)))
+    return np.vstack([subsets, budget.filled(subsets, np.tile(others, (len(subsets), 1)))])
 
 
 def _best(subsets: np.ndarray, loss: SubsetLoss) -> tuple[np.ndarray, float]:

@@ -62,13 +62,14 @@ def automatic_counts(ranker: Curve, trees: Curve | None, least: int = 1) -> Coun
     far. So each count gets the probability that it falls short, and those add up to the expected log of the count.
     """
     settings, counts = ENGINE.count, ranker.counts
-    skill = _rising(_blended_skill(ranker, trees))
-    top = float(np.clip(skill[-1], 1e-3, 1 - 1e-4))
-    shortfall = skill[-1] - skill - settings.allowance * top * (1 - top) ** (1 / 3)
+    top, shortfall = _top_and_shortfall(_blended_skill(ranker, trees))
     standard_error = ((1 - top) * ranker.design_effect() / ranker.rows.effective_size()) ** 0.5
     falls_short = special.ndtr(shortfall / standard_error)
     expected = round(np.exp(falls_short[:-1] @ np.diff(np.log(counts))))
-    fewest = int(counts[np.argmax(shortfall <= 0)])
+    # Where a model is sure of most rows, their order is noise, and the loss tells better than the ROC AUC.
+    top_by_loss, shortfall_by_loss = _top_and_shortfall((ranker.or_better(trees) if trees else ranker).explained_loss())
+    is_as_good = (shortfall <= 0) | ((shortfall_by_loss <= 0) & (top_by_loss > settings.sure_model))
+    fewest = int(counts[is_as_good.argmax()])
     return Counts(max(least, fewest), max(least, expected))
 
 
@@ -85,6 +86,13 @@ def count_within(curve: Curve, tolerance: float, least: int = 1) -> int:
         if excess <= standard_error or is_near:
             return position + 1
     return best + 1
+
+
+def _top_and_shortfall(skill: np.ndarray) -> tuple[float, np.ndarray]:
+    """The top of a curve, and by how much each count misses it beyond the allowance."""
+    skill = _rising(skill)
+    top = float(np.clip(skill[-1], 1e-3, 1 - 1e-4))
+    return top, skill[-1] - skill - ENGINE.count.allowance * top * (1 - top) ** (1 / 3)
 
 
 def _blended_skill(ranker: Curve, trees: Curve | None) -> np.ndarray:

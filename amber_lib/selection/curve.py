@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from amber_lib.data.rows import Rows
 from amber_lib.errors import AmberError
@@ -68,6 +69,12 @@ class Curve:
             return 2 * self.scores["roc_auc"] - 1
         chance = 1 / max(2, len(np.unique(self.rows.y)))
         return ((self.scores["accuracy"] + self.scores["balanced_accuracy"]) / 2 - chance) / (1 - chance)
+
+    def explained_loss(self) -> np.ndarray:
+        """At each count, the share of a constant answer's loss that the model saves."""
+        if "r2" in self.scores:
+            return self.scores["r2"]
+        return 1 - self.scores["log_loss"] / max(stats.entropy(np.bincount(self.rows.y, self.rows.weight)), 1e-12)
 
     def or_better(self, other: "Curve") -> "Curve":
         """At each count this curve or, if its skill is higher, the `other` at its nearest count that is no larger."""

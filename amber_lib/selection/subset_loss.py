@@ -18,13 +18,18 @@ SubsetLoss = Callable[[np.ndarray], np.ndarray]  # from subsets to a loss for ea
 DrawSubsets = Callable[[int], np.ndarray]  # from a number to so many random subsets
 
 HIDDEN_UNITS, LEARNING_RATE, WEIGHT_DECAY = (128, 64), 0.004, 0.1
-MASKINGS, STEPS_PER_MASKING, MASKED_ROWS, LOSS_ROWS = 6, 400, 20_000, 1500
+STEPS_PER_MASKING, MASKED_ROWS = 400, 20_000
 
 
-def subset_loss(data: BaselineInput, draw_subsets: DrawSubsets, train: Rows, scored: Rows) -> SubsetLoss:
-    """The function that gives each subset's loss on the rows `scored`, with all other features at zero."""
-    kernel, *later_weights = _train_masked_network(data, draw_subsets, train)
-    x, y = data.sample(LOSS_ROWS, scored)
+def subset_loss(
+    data: BaselineInput, draw_subsets: DrawSubsets, train: Rows, scored: tuple[np.ndarray, np.ndarray], n_maskings: int
+) -> SubsetLoss:
+    """The function that gives each subset's loss on the inputs and targets `scored`, with the other features at zero.
+
+    The network learns from the rows `train`, which are masked anew `n_maskings` times.
+    """
+    kernel, *later_weights = _train_masked_network(data, draw_subsets, train, n_maskings)
+    x, y = scored
     columns = x.T.copy()
 
     def loss(subsets: np.ndarray) -> np.ndarray:
@@ -38,13 +43,15 @@ def subset_loss(data: BaselineInput, draw_subsets: DrawSubsets, train: Rows, sco
     return loss
 
 
-def _train_masked_network(data: BaselineInput, draw_subsets: DrawSubsets, train: Rows) -> list[np.ndarray]:
+def _train_masked_network(
+    data: BaselineInput, draw_subsets: DrawSubsets, train: Rows, n_maskings: int
+) -> list[np.ndarray]:
     """The weights of a network that is trained on rows in which only a drawn subset of the features is not zero."""
     task, rng = data.task, data.rng
     weights = initial_weights([data.n_inputs, *HIDDEN_UNITS, task.n_outputs], rng)
     optimiser = Optimiser(weights, task.loss, decay=WEIGHT_DECAY)
     wanted_rows = min(MASKED_ROWS, rows_that_fit(ENGINE.memory.masked_rows, data.n_inputs))
-    for _ in range(MASKINGS):
+    for _ in range(n_maskings):
         x, y = data.sample(MASKED_ROWS, train)
         rows = np.resize(np.arange(len(x)), max(len(x), wanted_rows))  # a small table repeats, with other masks
         masked = Rows.from_arrays(x[rows] * draw_subsets(len(rows))[:, data.feature_of_input], y[rows])

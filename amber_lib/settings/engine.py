@@ -307,6 +307,8 @@ class CountSettings:
     """A count is as good if its skill is within this times top times the cube root of (1 - top) of the top skill."""
     alike_skill: float = 0.025
     """The ranker's and the trees' curves both count if their tops are about this near, as arcsines of their roots."""
+    sure_model: float = 0.5
+    """If a model saves this share of a constant answer's loss, a count is also as good by that share."""
     max_last_redundancy: float = 0.7
     """A feature that is more redundant than this is not kept merely because the curve is uncertain."""
     chance_standard_errors: tuple[float, float] = (3.0, 1.0)
@@ -325,10 +327,16 @@ class CostSettings:
     """The ranker's inputs are scaled by the lower quartile of the prices over their own, to this power."""
     chance_score: float = 1.0
     """A score below this times the feature's inputs over the rows may be chance, so such features leave first."""
+    least_gain: float = 0.001
+    """Within a budget, a feature must lower the loss by this share of the loss without any features."""
     search_margin: int = 12
     """The search reopens so many features on each side of where the money runs out, and as many most relevant ones."""
     search_rows: int = 20_000
     """Rows that it learns from."""
+    scored_rows: int = 4000
+    """Of those, the rows on which it compares sets."""
+    maskings: int = 2
+    """Times that its network's rows are masked anew. A longer training would fit their noise."""
     search_starts: int = 200
     """Random affordable subsets, from the best of which it starts."""
 

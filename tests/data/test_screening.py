@@ -263,3 +263,11 @@ def test_noise_in_every_kind_of_column_is_at_chance(rng):
     amber("run noise.csv --target y --out run")
     assert summary("run")["at_chance"]
     assert pd.read_parquet("run/ranking/ranking.parquet").val_roc_auc.max() < 0.56
+
+
+def test_a_few_codes_that_zigzag_get_effects_and_a_few_ordered_ones_do_not(rng):
+    kind, grade = rng.integers(6, size=(2, N))
+    encoding = metadata(
+        pd.DataFrame({"kind": kind, "grade": grade, "y": kind % 2 + grade / 2 + rng.normal(size=N)})
+    ).encoding
+    assert [(item.column, item.shows) for item in encoding.inputs if item.shows != "value"] == [("kind", "effect")]

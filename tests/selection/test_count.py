@@ -148,3 +148,12 @@ def test_no_signal_is_not_said_of_a_faint_a_wavy_or_a_spread_out_one():
     reasons = selector.features_.set_index("feature").reason
     assert set(reasons[["x1", "x2", "shop"]]) == {"weak"}
     assert set(reasons[["x3", "x4", "x5", "x6", "x7"]]) == {"no signal"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_chance_in_the_order_of_sure_rows_keeps_no_noise(seed):
+    rng = np.random.default_rng(seed)
+    kind = rng.integers(6, size=3000)
+    selector = AmberSelector().fit(noise_table(3000).assign(kind=kind), (kind % 2 == 0) ^ (rng.random(3000) < 0.05))
+    assert selector.get_feature_names_out().tolist() == ["kind"]

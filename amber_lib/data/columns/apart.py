@@ -16,8 +16,9 @@ MIN_CODE_ROWS = 3
 MIN_REST = 10  # distinct values; fewer do not show where a column ends
 FAR_HALF_RANGES = 4  # any value is a code this far beyond the rest
 CLEAR_STEPS = 8  # one that is written like a code need only skip this many of the steps between its neighbours
+SHOWN_VALUES = 6
 NINES = re.compile(r"-?99+[0-9]?(\.9+)?")
-WILD_FACTOR, WILD_MIN_ROWS = 5, 20
+WILD_FACTOR, WILD_MIN_ROWS, WILD_SHARE = 5, 20, 0.002
 
 
 def named_codes(missing: list[str]) -> list[float]:
@@ -74,8 +75,9 @@ def wild_values(values: np.ndarray) -> list[float]:
     ordered = np.sort(distances[distances > 0])
     if len(ordered) < WILD_MIN_ROWS:
         return []
-    usual = ordered[int(0.9 * (len(ordered) - MOST_APART))]
-    for n_wild in range(MOST_APART, 0, -1):
+    most_wild = max(MOST_APART, int(WILD_SHARE * len(ordered)))
+    usual = ordered[int(0.9 * (len(ordered) - most_wild))]
+    for n_wild in range(most_wild, 0, -1):
         nearest = ordered[-n_wild - 1]
         if ordered[-n_wild] > nearest * max(WILD_FACTOR, nearest / usual):
             return list(np.unique(values[distances > nearest]).tolist())
@@ -84,7 +86,9 @@ def wild_values(values: np.ndarray) -> list[float]:
 
 def as_text(values: list[float]) -> str:
     """Such as `-999, 9999`."""
-    return ", ".join(f"{value:.7g}" for value in values)
+    return ", ".join(f"{value:.7g}" for value in values[:SHOWN_VALUES]) + (
+        ", ..." if len(values) > SHOWN_VALUES else ""
+    )
 
 
 def _n_apart_at_top(distinct: np.ndarray, *, is_low_end: bool) -> int:

@@ -18,7 +18,8 @@ from amber_lib.data.rows import evenly_spaced
 
 UNORDERED_RATIO, NO_ORDER_RATIO = 1 / 3, 0.8  # between them, both the codes and their order count
 LARGEST_STEPS = 2  # left out of the ratio, since a quantity may have a threshold, or one special value
-MIN_CODES, MIN_ROWS_PER_CODE = 8, 2  # a model learns fewer codes from the number itself
+MIN_CODES, MIN_ROWS_PER_CODE = 5, 2  # a model learns fewer codes from the number itself
+MIN_PURE_CODES = 8  # fewer cannot show that their order means nothing
 MAX_COMMONEST_SHARE = 0.7  # a column with more of one value is a count or an amount
 STANDARD_ERRORS = 6
 FALSE_ALARM_RATE = 0.001
@@ -92,7 +93,7 @@ def columns_of_codes(
         if means and means.neighbours_z > STANDARD_ERRORS:
             ratio = means.between_neighbours.sum() / max(means.between.sum(), 1e-12)
             if ratio >= UNORDERED_RATIO:
-                found[j] = bool(ratio < NO_ORDER_RATIO)
+                found[j] = bool(ratio < NO_ORDER_RATIO or sample.n_distinct[j] < MIN_PURE_CODES)
     return found
 
 

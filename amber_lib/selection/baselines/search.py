@@ -17,6 +17,7 @@ Search = Callable[[Cost, int, int, np.random.Generator], Trials]
 POPULATION, ELITE, TOURNAMENT_SIZE, MUTATIONS_PER_CHILD = 48, 4, 3, 1.5
 MAX_GENERATIONS, MAX_STALLED_GENERATIONS = 300, 15
 CHAINS, MOVES_PER_FEATURE, MOVES_BOUNDS, FINAL_COOLING = 8, 3, (100, 1500), 0.003
+MASKINGS, COST_ROWS = 6, 1500
 
 
 def genetic(data: BaselineInput) -> np.ndarray:
@@ -104,4 +105,4 @@ def _masked_network_cost(data: BaselineInput) -> Cost:
         kept_share = data.rng.uniform(0.5, 1.5, (n_subsets, 1)) * data.count / data.n_features
         return data.rng.random((n_subsets, data.n_features), np.float32) < kept_share
 
-    return subset_loss(data, draw_subsets, split.train, split.validation)
+    return subset_loss(data, draw_subsets, split.train, data.sample(COST_ROWS, split.validation), MASKINGS)
