@@ -21,6 +21,7 @@ LARGEST_STEPS = 2  # left out of the ratio, since a quantity may have a threshol
 MIN_CODES, MIN_ROWS_PER_CODE = 5, 2  # a model learns fewer codes from the number itself
 MIN_PURE_CODES = 8  # fewer cannot show that their order means nothing
 MAX_COMMONEST_SHARE = 0.7  # a column with more of one value is a count or an amount
+MOST_EXAMINED = 256  # columns, those with the fewest values first; a table with more holds pixels or spectra
 STANDARD_ERRORS = 6
 FALSE_ALARM_RATE = 0.001
 TARGET_ROWS, TARGET_COLUMNS = 4096, 1024
@@ -88,7 +89,8 @@ def columns_of_codes(
         return {}
     targets = stats.rankdata(y)[:, None] if y.dtype.kind == "f" else y[:, None] == _commonest_classes(y)
     found = {}
-    for j in np.flatnonzero(is_possible).tolist():
+    possible = np.flatnonzero(is_possible)
+    for j in np.sort(possible[sample.n_distinct[possible].argsort(kind="stable")[:MOST_EXAMINED]]).tolist():
         means = _LevelMeans.of(sample.table.column(j)[rows], targets, LARGEST_STEPS)
         if means and means.neighbours_z > STANDARD_ERRORS:
             ratio = means.between_neighbours.sum() / max(means.between.sum(), 1e-12)

@@ -69,13 +69,12 @@ def find_subjects(
     labels = _Labels.of(roles, settings.missing)
     if len(labels.rows) < LEAST_EXPECTED:
         return None
-    names = ColumnNames(table.position)
     in_groups = [name for columns in settings.feature_groups.values() for name in columns]
-    features = set(map(names.get, [*settings.always_keep, *settings.categorical, *in_groups]))
+    features = [*settings.always_keep, *settings.categorical, *in_groups]
     found = [
         subjects
         for subjects in (*_candidates(table, sample, labels), *_ignored_candidates(ignored))
-        if subjects.column not in features and _has_one_label_each(subjects, labels)
+        if _has_one_label_each(subjects, labels) and not any(map(ColumnNames([subjects.column]).get, features))
     ]
     found = [subjects for subjects in found if not _are_copies(subjects, table)]
     return min(found, key=lambda subjects: (not is_subject_name(subjects.column), subjects.count), default=None)
