@@ -16,7 +16,7 @@ PREDICTION = "prediction"
 
 
 class Predictor:
-    """The final model of a `model/` directory, with its `schema`. Making one loads TensorFlow."""
+    """The final model of a `model/` directory, with its `schema`. A Keras model loads TensorFlow."""
 
     def __init__(self, directory: ModelDirectory, trust: Trust) -> None:
         self.schema = directory.read_schema()

@@ -48,11 +48,11 @@ class RankerDirectory(ModelsDirectory):
 
     def read_ranker(self, repeat: int, trust: Trust) -> "Trained[Net]":
         """The ranker of one repeat, counted from 0, with its history."""
-        from amber_lib.models import stored  # loads TensorFlow
+        from amber_lib.models.keras.files import load_net  # loads TensorFlow
         from amber_lib.models.net import Trained
 
         history = self.read_history()
-        return Trained(stored.load_net(self.path / _ranker_file(repeat), trust), history[history["repeat"] == repeat])
+        return Trained(load_net(self.path / _ranker_file(repeat), trust), history[history["repeat"] == repeat])
 
     def write_ranker(self, repeat: int, ranker: "Net") -> None:
         """Write the ranker of one repeat."""
@@ -77,7 +77,7 @@ class ModelDirectory(ModelsDirectory):
 
     def read_model(self, count: int | None, n_outputs: int, trust: Trust) -> "Model":
         """The model on the best `count` features, which has `n_outputs` outputs."""
-        from amber_lib.models import stored  # loads TensorFlow
+        from amber_lib.models import stored  # loads scikit-learn
 
         return stored.load(self.path, _model_stem(count), n_outputs, trust)
 

@@ -10,7 +10,7 @@ from scipy import optimize
 from amber_lib.data.rows import Problem, Rows
 from amber_lib.metrics.scoring import constant_outputs
 from amber_lib.metrics.task import Classification, Task
-from amber_lib.models.blend import Blend, Mixture
+from amber_lib.models.blend import Blend, Layers, Mixture
 from amber_lib.models.linear import Linear, train_linear
 from amber_lib.models.net import Trained
 from amber_lib.models.training import Trainer
@@ -51,7 +51,9 @@ def train_blend(
     mixture = Mixture(
         network=weight_of["network"], trees=weight_of.get("trees", 0), kernel=kernel.tolist(), bias=bias.tolist()
     )
-    return Trained(Blend(network, trees if mixture.trees else None, mixture), first.history)
+    return Trained(
+        Blend(Layers(list(map(np.asarray, network.weights))), trees if mixture.trees else None, mixture), first.history
+    )
 
 
 def _boost(

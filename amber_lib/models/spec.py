@@ -14,12 +14,12 @@ from sklearn.base import clone
 from amber_lib import storage
 from amber_lib.data.dataset import Dataset, DatasetMetadata, model_copy_name
 from amber_lib.errors import AmberError
-from amber_lib.models import stored
 from amber_lib.models.backend import keras
 from amber_lib.models.estimator import Estimator, check_estimator
 from amber_lib.models.keras.adapter import adapt, input_shape
 from amber_lib.models.keras.architectures import ARCHITECTURES, Layout
 from amber_lib.models.keras.building import is_trained, seeded, untrained_copy
+from amber_lib.models.keras.files import load_keras
 from amber_lib.models.keras.network import Network
 from amber_lib.models.keras.placement import Placement
 from amber_lib.models.trust import Trust
@@ -124,8 +124,8 @@ class ModelSpec:
         if not is_model_file(self.source):
             return ARCHITECTURES.get(str(self.source)) or self.trust.load(str(self.source))
         if self.directory:
-            return stored.load_keras(self.directory / model_copy_name(self.role), self.trust)
-        return stored.load_keras(storage.local_path(self.source, f"the {self.role}"), self.trust)
+            return load_keras(self.directory / model_copy_name(self.role), self.trust)
+        return load_keras(storage.local_path(self.source, f"the {self.role}"), self.trust)
 
     def _from_function(self, inputs: np.ndarray) -> Network | Estimator:
         """What the user's function returns. A Keras model of the full table's size gets zeros for removed inputs."""

@@ -23,7 +23,7 @@ from amber_lib.data.new_data.reader import Schema
 from amber_lib.models.trust import Trust
 from amber_lib.tracking.pyfunc import LIKELIER_CLASS
 
-ALWAYS_NEEDED = ("keras", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "scikit-learn", "scipy")
+ALWAYS_NEEDED = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "scikit-learn", "scipy")
 LABEL_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 
 
@@ -52,7 +52,9 @@ def save_model(directory: ModelDirectory, out: Path, model: mlflow.models.Model,
 
 def requirements(model_files: list[Path], trust: Trust) -> list[str]:
     """The installed version of each package that the model needs to load and predict."""
-    modules = {os.environ.get("KERAS_BACKEND", "tensorflow"), *trust.modules}
+    modules = set(trust.modules)
+    if all(file.suffix == ".keras" for file in model_files):
+        modules |= {"keras", os.environ.get("KERAS_BACKEND", "tensorflow")}
     for file in model_files:
         if file.name.endswith(".trees.txt"):
             modules.add("lightgbm")

@@ -1,8 +1,11 @@
 """The default final model, and what a user's own estimator is given."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +14,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LogisticRegression
 
 import amber_lib
+from amber_lib.models import stored
+from amber_lib.models.backend import keras
 from amber_lib.models.final import final_model
 from amber_lib.models.trust import Trust
 from amber_lib.settings import Settings
@@ -158,3 +163,16 @@ def test_a_stored_estimator_predicts_new_rows_with_unseen_levels(name):
     new.loc[:2, "plan"] = "gold"
     assert summary("run")["test_score"] > 0.85
     assert (amber_lib.load_run("run").predict(new) == new.churn).mean() > 0.85
+
+
+def test_the_default_model_predicts_without_keras_what_its_keras_copy_and_lightgbm_give():
+    amber_lib.run(noise_table().assign(y=lambda x: x.x0 * x.x1 > 0), target="y", keep=2, counts=[2], out="run")
+    noise_table(20).to_csv("new.csv", index=False)
+    code = "import amber_lib, sys; amber_lib.load_run('run').predict('new.csv'); sys.exit('keras' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+    x, mixture = noise_table(20, 2).to_numpy(np.float32), json.loads(Path("run/model/model.blend.json").read_text())
+    raw_score = lightgbm.Booster(model_file="run/model/model.trees.txt").predict(x, raw_score=True)
+    expected = mixture["network"] * np.asarray(keras.saving.load_model("run/model/model.keras")(x))
+    expected = expected + mixture["trees"] * np.outer(raw_score, [-0.5, 0.5]) + x @ mixture["kernel"] + mixture["bias"]
+    np.testing.assert_allclose(stored.load(Path("run/model"), "model", 2, Trust.of()).predict(x), expected, atol=1e-4)

@@ -15,6 +15,7 @@ from amber_lib.artifacts.dataset import DatasetDirectory
 from amber_lib.artifacts.row_files import read_rows
 from amber_lib.models import stored
 from amber_lib.models.keras.architectures import ARCHITECTURES
+from amber_lib.models.keras.files import load_net
 from amber_lib.models.keras.network import Network
 from amber_lib.models.mlp.dense import Dense, initial_weights
 from amber_lib.models.net import Reconstruction
@@ -235,5 +236,5 @@ def test_an_overfitted_ranker_trains_on_and_learns_pure_noise_by_heart(method):
     assert len(pd.read_parquet("run/ranker/history.parquet")) == 30
     train = DatasetDirectory("run/dataset").read().train
     assert (
-        stored.load_net(Path("run/ranker/ranker.keras"), Trust()).predict(train.x(np.arange(30))).argmax(1) == train.y
+        load_net(Path("run/ranker/ranker.keras"), Trust()).predict(train.x(np.arange(30))).argmax(1) == train.y
     ).all()
