@@ -12,6 +12,7 @@ from amber_lib.data.columns.costs import fits
 from amber_lib.data.rows import Problem, Rows
 from amber_lib.selection.baselines.inputs import BaselineInput
 from amber_lib.selection.loop import Ranking
+from amber_lib.selection.signal import find_signal
 from amber_lib.selection.subset_loss import SubsetLoss, subset_loss
 from amber_lib.settings.engine import ENGINE
 
@@ -47,13 +48,16 @@ def best_affordable(
 ) -> np.ndarray:
     """The numbers of the features to buy, chosen on the training rows.
 
-    Features with a `priority` above zero must be bought, and those below cannot.
+    Features with a `priority` above zero must be bought, and those below cannot. Noise is not bought.
     """
     margin, required = ENGINE.costs.search_margin, np.flatnonzero(priority > 0)
     order = ranking.order[priority[ranking.order] == 0]
-    if not len(order):
-        return required
     chance = ENGINE.costs.chance_score * np.bincount(problem.feature_of_input) / len(problem.train)
+    is_real = find_signal(problem.task, problem.train, problem.feature_of_input)
+    is_real |= ranking.relevance > ENGINE.costs.clearly_relevant * chance
+    if not is_real[order].any():
+        return required if len(required) else order[:1]
+    order = order[is_real[order]]
     useful = order[ranking.relevance[order] > chance[order]]
     is_within = fits(budget.costs[required].sum() + budget.costs[useful].cumsum(), budget.money)
     n_within = min(int(is_within.sum()), budget.max_count - len(required))

@@ -128,7 +128,8 @@ def build_selection(
     names = np.array(list(metadata.encoding.features), object)[order]
     least = max(1, len(metadata.always_keep))
     curve = of_ranker if of_trees is None else of_ranker.or_better(of_trees)
-    signal = find_signal(plan.dataset)[order]
+    rows = plan.dataset.train + plan.dataset.validation
+    signal = find_signal(metadata.target.task, rows, metadata.encoding.feature_of_input())[order]
     counts, at_chance = automatic_counts(of_ranker, of_trees, least), _is_at_chance(curve, signal)
     if at_chance:  # the curve is then no reason to keep anything
         counts = replace(counts, fewest=least)

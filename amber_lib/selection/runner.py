@@ -152,9 +152,8 @@ class SelectionRunner:
         rng = np.random.default_rng([settings.seed, stream.value, BUDGET_INDEX + index, 1])
         bought = best_affordable(method.problem, ranking, budget, self._base_priority, rng)
         is_bought = np.isin(np.arange(n_features), bought)
-        return self._eliminate(method, get_ranker, stream, BUDGET_INDEX + index, no_progress, lambda _: is_bought), len(
-            bought
-        )
+        ranking = self._eliminate(method, get_ranker, stream, BUDGET_INDEX + index, no_progress, lambda _: is_bought)
+        return ranking, len(bought)
 
     def _resample(
         self, split: tuple[Rows, Rows], fold: int, purpose: Purpose, progress: Progress

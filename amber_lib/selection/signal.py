@@ -4,7 +4,6 @@ import numpy as np
 from scipy import special
 
 from amber_lib.data.bins import as_labels
-from amber_lib.data.dataset import Dataset
 from amber_lib.data.rows import Rows
 from amber_lib.metrics.task import Task
 from amber_lib.selection.engines.reliability import association
@@ -16,13 +15,12 @@ N_TESTS = 3  # of a line, of bins, and of a category's levels together
 MIN_ROWS = 256
 
 
-def find_signal(dataset: Dataset) -> np.ndarray:
+def find_signal(task: Task, rows: Rows, feature_of_input: np.ndarray) -> np.ndarray:
     """A mask over the features. Those that show nothing in a sample of the rows are examined again on far more."""
-    settings, metadata, rows = ENGINE.reasons, dataset.metadata, dataset.train + dataset.validation
-    task, feature_of_input = metadata.target.task, metadata.encoding.feature_of_input()
+    settings = ENGINE.reasons
     # Bonferroni's correction
     threshold = max(settings.false_alarm_rate / (N_TESTS * len(feature_of_input)), settings.min_p_value)
-    has_signal, n_examined = np.zeros(len(metadata.encoding.features), bool), 0
+    has_signal, n_examined = np.zeros(feature_of_input.max() + 1, bool), 0
     for most_rows, cells in ((settings.rows, MEMORY.batch), (len(rows), settings.signal_cells)):
         inputs = np.flatnonzero(~has_signal[feature_of_input])
         n_rows = min(most_rows, len(rows), max(MIN_ROWS, cells // max(len(inputs), 1)))

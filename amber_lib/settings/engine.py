@@ -327,6 +327,8 @@ class CostSettings:
     """The ranker's inputs are scaled by the lower quartile of the prices over their own, to this power."""
     chance_score: float = 1.0
     """A score below this times the feature's inputs over the rows may be chance, so such features leave first."""
+    clearly_relevant: float = 10.0
+    """A budget buys a feature that shows no signal only if its relevance is this many times that chance score."""
     least_gain: float = 0.001
     """Within a budget, a feature must lower the loss by this share of the loss without any features."""
     search_margin: int = 12
