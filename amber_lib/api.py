@@ -20,11 +20,11 @@ from amber_lib.jobs.results import ComparisonResult, RunResult, table_path
 from amber_lib.jobs.reuse import inherited_settings, own_trust
 from amber_lib.models.trust import Trust
 from amber_lib.settings import Settings, Tracking
+from amber_lib.settings.names import TABLE_IN_MEMORY
 from amber_lib.settings.values import read_config
 from amber_lib.steps.request import Request
 from amber_lib.storage import Location
 
-TABLE_IN_MEMORY = "table"  # its name in folders and reports
 COLUMN_SETTINGS = ("target", "split_column", "group_column", "time_column", "weight_column")
 SETTINGS = {*Settings.model_fields, *Tracking.model_fields, "out"} - {"plan", "pipeline_run"}
 

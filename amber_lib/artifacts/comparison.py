@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from amber_lib.artifacts.directory import StepDirectory
 from amber_lib.artifacts.files import read_json, write_json
 from amber_lib.artifacts.ranking import TABLE
 from amber_lib.artifacts.report import CURVE, PAGE
+from amber_lib.metrics.task import LABELS, format_number
 
 TRIAL, OUTPUTS = "trial.json", "outputs.parquet"
 SCORES, CURVES, SUMMARY = "comparison.parquet", "curves.parquet", "comparison.json"
@@ -62,8 +63,8 @@ class TrialDirectory(StepDirectory):
 class Comparison(BaseModel):
     """The methods at `n_features`. Each mapping by method has the best first.
 
-    `within_noise` lists those that cannot be told from the best, `method` is the one whose features the page shows,
-    and `failed` has the error of each trial that raised one.
+    `metric` names the headline score. `within_noise` lists the methods that cannot be told from the first, and
+    `at_chance` those that cannot be told from a constant answer. `failed` has the error of each trial that raised one.
     """
 
     n_features: int
@@ -75,15 +76,48 @@ class Comparison(BaseModel):
     test_score_all_features: float
     within_noise: list[str]
     selected: dict[str, list[str]]
-    method: str
     failed: dict[str, str]
     excluded: dict[str, str]
+    at_chance: list[str] = []
+
+    @property
+    def leaders(self) -> list[str]:
+        """The methods that share the first place. There are none if the highest score is chance."""
+        first = next(iter(self.test_score))
+        return [] if first in self.at_chance else [first, *self.within_noise]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def winner(self) -> str | None:
+        """The method that is ahead of chance and of all its rivals beyond noise, if there is one."""
+        return self.leaders[0] if len(self.leaders) == 1 < len(self.test_score) else None
 
     def verdict(self, method: str) -> str:
-        """How the method stands against the best one: "best", "within noise" or "behind"."""
-        if method == next(iter(self.test_score)):
+        """How the method stands, in a word or three."""
+        if method in self.at_chance:
+            is_behind = self.leaders and method not in self.leaders
+            return "behind, at chance" if is_behind else "at chance"
+        if method == self.winner:
             return "best"
-        return "within noise" if method in self.within_noise else "behind"
+        if len(self.test_score) == 1:
+            return "no rival"
+        return "tied" if method in self.leaders or not self.leaders else "behind"
+
+    def conclusion(self) -> str:
+        """The result in a sentence."""
+        first, score = next(iter(self.test_score.items()))
+        start = f"With {self.n_features:,} of {self.n_features_total:,} features"
+        scored = f"a test {LABELS[self.metric]} of {format_number(score)}"
+        if len(self.at_chance) == len(self.test_score):
+            return f"{start}, no method predicts better than chance."
+        if not self.leaders:
+            return f"{start}, there is no winner: the highest score cannot be told from chance."
+        if self.winner:
+            return f"{start}, {first} wins beyond noise, with {scored}."
+        if len(self.leaders) == 1:
+            return f"{start}, {first} has {scored}, and no rival was scored."
+        *others, last = self.leaders
+        return f"{start}, {', '.join(others)} and {last} tie: they are within noise of {scored}."
 
 
 class ComparisonDirectory(StepDirectory):

@@ -83,6 +83,7 @@ def _show_comparison(summary: Comparison, location: str) -> None:
         table.add_row(method, format_number(score), summary.verdict(method), f"{summary.seconds[method]:.2f}")
     table.add_row("all features", format_number(summary.test_score_all_features))
     Console().print(table)
+    _say(summary.conclusion())
     for name, error in summary.failed.items():
         _say(f"{name} failed: {error}", "red")
     _say(f"Saved in {location}: {COMPARISON} has the scores, report/report.html the curves. `amber ui` opens MLflow.")

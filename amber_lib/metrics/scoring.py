@@ -72,7 +72,7 @@ def intervals(task: Task, outputs: np.ndarray, rows: ScoredRows, rng: np.random.
         # A score of all the groups varies less than that of a part, by the root of the part's share.
         bounds[name] = (of_all[name] + offsets * np.sqrt(resampled_share)).tolist()
         low, high = bounds[name]
-        value, unseen = float(of_all[name]), _unseen_change(name, rows)
+        value, unseen = float(of_all[name]), unseen_change(name, rows)
         bounds[name] = [min(low, value - unseen), min(1.0, max(high, value + unseen))]
     if "accuracy" in bounds:
         bounds["accuracy"] = _widened_to_wilson(bounds["accuracy"], float(of_all["accuracy"]), len(rows.y))
@@ -108,7 +108,7 @@ def headline_name(bounds: dict[str, list[float]], constant: dict[str, float]) ->
     return skill_name(bounds)
 
 
-def _unseen_change(name: str, rows: ScoredRows) -> float:
+def unseen_change(name: str, rows: ScoredRows) -> float:
     """How far a score would move if a few more rows were guessed at random. No resample shows such errors."""
     if name in ("r2", "accuracy"):
         return UNSEEN_ERRORS / len(rows.y) / (1 if name == "r2" else 2)

@@ -7,7 +7,7 @@ import pandas as pd
 from amber_lib.artifacts.comparison import Comparison
 from amber_lib.artifacts.report import HeldOutScores
 from amber_lib.report import plots
-from amber_lib.report.page import TEMPLATES
+from amber_lib.report.rendering import TEMPLATES
 
 
 def run_card(
@@ -27,12 +27,12 @@ def run_card(
         scores=scores,
         count=count,
         total=len(ranking),
-        curve=plots.curve(curve, [metric], count, scores.intervals if scores else {}),
+        curve=plots.curve(curve, metric, count, scores.intervals if scores else {}).svg(),
         folder=folder,
     )
 
 
 def comparison_card(summary: Comparison, scores: pd.DataFrame, folder: str) -> str:
     """Each method's score and features, and their curves."""
-    curve = plots.methods(scores, list(summary.test_score), summary.metric, summary.n_features)
+    curve = plots.methods(scores, summary).svg()
     return TEMPLATES.get_template("comparison_card.html").render(summary=summary, curve=curve, folder=folder)

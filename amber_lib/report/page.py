@@ -1,137 +1,127 @@
-"""What the report says about a run or a comparison."""
+"""What the report says about a run."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
-from markupsafe import Markup
 
-from amber_lib.artifacts.comparison import Comparison
 from amber_lib.artifacts.ranking import Choice
 from amber_lib.artifacts.report import HeldOutScores
 from amber_lib.data.dataset import DatasetMetadata
 from amber_lib.data.rows import Rows
-from amber_lib.metrics.task import LABELS, format_number
-from amber_lib.report import plots
+from amber_lib.metrics.differences import Difference
+from amber_lib.report import counts, predictions
+from amber_lib.report.pictures import picture
+from amber_lib.report.rendering import TEMPLATES, rounded
+from amber_lib.report.search import search_index
+from amber_lib.selection.evidence.records import Effect, Swaps
 from amber_lib.settings import Settings
+from amber_lib.settings.engine import ENGINE
 
-PLOT_ROWS, PLOT_CELLS = 2000, 8_000_000
-MOST_CLASSES = 16
-MOST_CHANNELS, SIGNAL_EXAMPLES = 6, 4
-TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("amber_lib.report", "templates"), autoescape=True, undefined=jinja2.StrictUndefined
-)
-TEMPLATES.filters |= {"number": format_number, "count": "{:,}".format}
-TEMPLATES.globals["labels"] = LABELS
+SIGNAL_EXAMPLES, MOST_KEPT_ROWS, MOST_DROPPED_ROWS, MOST_EFFECTS = 4, 100, 20, 30
 
 
 @dataclass(frozen=True)
 class ScoredRanking:
-    """One ranking at one count, with its final model's outputs on the test rows."""
+    """One ranking at one count, with its final model's outputs on the test rows.
+
+    `against_all` has, for each smaller count with a final model, its headline score minus that of all the features.
+    """
 
     metadata: DatasetMetadata
     ranking: pd.DataFrame
     count: int
     test: Rows
     outputs: np.ndarray
+    against_all: Mapping[int, Difference]
 
 
 def run_page(
-    scored: ScoredRanking, settings: Settings, curve: pd.DataFrame, scores: HeldOutScores, selection: Choice
+    scored: ScoredRanking,
+    settings: Settings,
+    curve: pd.DataFrame,
+    scores: HeldOutScores,
+    selection: Choice,
+    swaps: Swaps | None,
+    effects: Sequence[Effect],
 ) -> str:
     """The HTML page of a run. `curve` is indexed by the feature count."""
-    metrics = [scored.metadata.target.task.metric]
-    for name in ("roc_auc", "balanced_accuracy"):  # the first of these that was measured gets a second plot
-        if f"val_{name}" in curve and f"test_{name}" in curve:
-            metrics.append(name)
-            break
-    table = curve.join(scored.ranking.set_index("rank")["standard_error"])
+    metadata, ranking, count = scored.metadata, scored.ranking, scored.count
+    target, names = metadata.target, ranking["feature"].tolist()
+    predicted = (target, scored.outputs, scored.test)
+    forced = set(metadata.always_keep)
+    fates = ["kept: forced" if name in forced else "kept" for name in names[:count]]
+    fates += [f"dropped: {reason}" for reason in ranking["reason"][count:]]
     return TEMPLATES.get_template("run.html").render(
-        **_details(scored, settings),
+        metadata=metadata,
+        settings=settings,
         scores=scores,
         selection=selection,
-        curve=plots.curve(table, metrics, scored.count, scores.intervals),
-        cost_curve=plots.cost_curve(curve, metrics[-1], scored.count, settings.budget) if "cost" in curve else None,
+        count=count,
+        total=len(ranking),
+        loss=scored.against_all.get(count),
+        chooser=_chooser(scored, settings, curve, scores),
+        picture=picture(metadata, scored.test, names, SIGNAL_EXAMPLES),
+        kept=_kept_rows(ranking, count),
+        swaps=swaps,
+        false_discovery_rate=ENGINE.evidence.false_discovery_rate,
+        effects=[effect.model_dump() | {"mean": _mean_prediction(effect)} for effect in effects[:MOST_EFFECTS]],
+        n_effects=len(effects),
+        dropped=ranking[count : count + MOST_DROPPED_ROWS].to_dict("records"),
+        reasons=ranking["reason"][count:].value_counts().to_dict(),
+        index=search_index(metadata, names, fates, ranking["redundant_with"].tolist()),
+        confusion=predictions.confusion(*predicted) if target.classes else None,
+        rare_classes=predictions.rare_classes(*predicted) if target.classes else [],
+        residuals=None if target.classes else predictions.residuals(*predicted),
     )
 
 
-def comparison_page(scored: ScoredRanking, settings: Settings, comparison: pd.DataFrame, summary: Comparison) -> str:
-    """The HTML page of a comparison. `comparison` has a test score for each method, seed and count."""
-    order = list(summary.test_score)
-    return TEMPLATES.get_template("comparison.html").render(
-        **_details(scored, settings),
-        summary=summary,
-        means=comparison.pivot_table("test_score", "method", "n_features").loc[order],
-        curve=plots.methods(comparison, order, summary.metric, scored.count),
+def _kept_rows(ranking: pd.DataFrame, count: int) -> list[dict[str, Any]]:
+    """The first kept features, each with the dropped ones that it `rebuilds`. What was not measured is None."""
+    rebuilds = defaultdict(list)
+    for name, stand_ins in zip(ranking["feature"], ranking["redundant_with"], strict=True):
+        for stand_in in stand_ins:
+            rebuilds[stand_in].append(name)
+    # Formats 1 and 2 lack some of these columns.
+    kept = ranking[: min(count, MOST_KEPT_ROWS)].reindex(columns=["feature", "rank", "cost", "q_value", "stability"])
+    rows = kept.astype(object).where(kept.notna(), None).to_dict("records")
+    return [row | {"rebuilds": rebuilds[row["feature"]]} for row in rows]
+
+
+def _mean_prediction(effect: Effect) -> float:
+    return float(
+        np.average([point.prediction for point in effect.points], weights=[point.share for point in effect.points])
     )
 
 
-def _details(scored: ScoredRanking, settings: Settings) -> dict[str, Any]:
-    """The template's values for the part that both pages share: the features, and the test rows' plots."""
-    metadata, ranking, test = scored.metadata, scored.ranking, scored.test
-    target, feature_of_input = metadata.target, metadata.encoding.feature_of_input()
-    most = max(200, min(PLOT_ROWS, PLOT_CELLS // len(feature_of_input)))
-    some = np.sort(np.random.default_rng(0).permutation(len(test))[:most])
-    x = test[some].x(np.arange(len(feature_of_input)))
-    kept = np.isin(feature_of_input, metadata.encoding.feature_numbers(ranking["feature"][: scored.count]))
-    views = {f"All {len(ranking):,} features": x, f"The {scored.count:,} kept": x[:, kept]}
-    actual = test.y[some] if target.classes else target.decode(test.y[some, None])
-    columns = ["rank", "feature", "relevance", "redundancy", "reason", "redundant_with", "chosen_share"]
+def _chooser(scored: ScoredRanking, settings: Settings, curve: pd.DataFrame, scores: HeldOutScores) -> dict[str, Any]:
+    """The data of the control for the count. Position k - 1 of a list is for k features."""
+    ranking, test, target = scored.ranking, scored.test, scored.metadata.target
+    # The validation rows may lack a class, and so a ROC AUC.
+    metric = scores.metric if f"val_{scores.metric}" in curve else target.task.metric
+    class_shares = np.bincount(test.y, test.weight) / test.weight.sum() if target.classes else np.ones(1)
+    tested = []
+    for count, score in curve[f"test_{scores.metric}"].dropna().items():
+        gap = scored.against_all.get(count)
+        against_all = {"value": gap.value, "margin": gap.margin, "isNoise": gap.is_noise} if gap else None
+        tested.append({"count": count, "score": score, "againstAll": against_all})
     return {
-        "settings": settings,
-        "metadata": metadata,
-        "count": scored.count,
-        "total": len(ranking),
-        "features": ranking.assign(redundant_with=ranking["redundant_with"].map(", ".join))[columns]
-        .round(5)
-        .to_numpy()
-        .tolist(),
-        "reasons": ranking["reason"][scored.count :].value_counts().to_dict(),
-        "placed": _placed(scored, x, test.y[some]) if metadata.encoding.shape else None,
-        "components": plots.components(views, actual, target.classes),
-        "confusion": _confusion(test.y, scored.outputs.argmax(-1), target.classes) if target.classes else None,
-        "residuals": None
-        if target.classes
-        else plots.residuals(actual, target.decode(scored.outputs[some]), target.name),
+        "chosen": scored.count,
+        "forced": len(scored.metadata.always_keep),
+        "metric": metric,
+        "stops": counts.stops(
+            len(ranking), [point["count"] for point in tested] + [len(scored.metadata.always_keep) or 1]
+        ),
+        "validation": rounded(ranking[f"val_{metric}"]),
+        "margins": rounded(
+            counts.validation_margins(ranking, metric, class_shares[class_shares > 0], len(test) // 2 + 1)
+        ),
+        "costs": rounded(curve["cost"], 10) if "cost" in curve else None,
+        "tested": tested,
+        "interval": scores.intervals[scores.metric],
+        "formulas": counts.formulas(ranking["feature"].tolist()),
+        "retraining": counts.retraining(settings),
     }
-
-
-def _placed(scored: ScoredRanking, x: np.ndarray, y: np.ndarray) -> Markup:
-    """The kept features on an image or, where all axes but the longest make only a few channels, along a signal."""
-    encoding, classes = scored.metadata.encoding, scored.metadata.target.classes
-    shape = tuple(encoding.shape or ())
-    rank = (encoding.feature_numbers(scored.ranking["feature"]).argsort() + 1)[encoding.feature_of_input()].reshape(
-        shape
-    )
-    scale, offset = encoding.to_raw()
-    raw = (x * scale + offset).reshape(-1, *shape)
-    if rank.size // max(shape) > MOST_CHANNELS:
-        if len(shape) == 3 and shape[0] < min(shape[1:]):  # channels first
-            rank, raw = np.moveaxis(rank, 0, -1), np.moveaxis(raw, 1, -1)
-        pixels = (*rank.shape[:2], -1)
-        return plots.image(raw.mean(0).reshape(pixels).mean(-1), rank.reshape(pixels).min(-1), scored.count)
-
-    def channels(tensor: np.ndarray) -> np.ndarray:
-        return np.moveaxis(tensor, int(np.argmax(shape)), -1).reshape(-1, max(shape))
-
-    rows = np.unique(y, return_index=True)[1]
-    rows = rows[np.unique(np.linspace(0, len(rows) - 1, SIGNAL_EXAMPLES).astype(int))]
-    examples = {
-        str(classes[y[row]]) if classes else f"example {i}": channels(raw[row]) for i, row in enumerate(rows, 1)
-    }
-    return plots.signal(examples, channels(rank) <= scored.count)
-
-
-def _confusion(actual: np.ndarray, predicted: np.ndarray, classes: list[Any]) -> dict[str, Any]:
-    """The `names` and `counts` of the confusion matrix, in which all but the commonest classes are pooled."""
-    shown = np.sort(np.argsort(-np.bincount(actual, minlength=len(classes)), kind="stable")[:MOST_CLASSES])
-    names = [classes[label] for label in shown]
-    if len(classes) > len(shown):
-        names.append(f"{len(classes) - len(shown)} others")
-    place = np.full(len(classes), len(shown))
-    place[shown] = np.arange(len(shown))
-    counts = np.zeros((len(names), len(names)), int)
-    np.add.at(counts, (place[actual], place[predicted]), 1)
-    return {"names": names, "counts": counts.tolist()}

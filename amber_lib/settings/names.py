@@ -24,4 +24,6 @@ CLASSIFICATION_ONLY = ("fisher", "lda")
 ORDER_DEPENDS_ON_COUNT = ("rfs", "genetic", "annealing")
 CMIM_INPUTS = 20_000  # the most that `cmim` takes, since it keeps a number for every pair
 
+TABLE_IN_MEMORY = "table"  # its name in folders and reports
+
 MODELS = ("mlp-512-512", "mlp-512", "mlp-16-8-6", "cnn", "cldnn", "resnet", "cnn-small", "cldnn-small", "resnet-small")

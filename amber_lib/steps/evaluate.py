@@ -1,6 +1,6 @@
 """Step 5: score the final models. No other step of a run opens the test rows."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 def evaluate(context: StepContext, out: ReportDirectory) -> None:
     """Write the curve, with test scores at the counts that have a model, the headline scores, effects and page."""
     from amber_lib.metrics import scoring
+    from amber_lib.metrics.differences import difference, row_scores
     from amber_lib.report.page import ScoredRanking, run_page
     from amber_lib.selection.evidence.effects import find_effects
 
@@ -24,29 +25,40 @@ def evaluate(context: StepContext, out: ReportDirectory) -> None:
     encoding, task = dataset.metadata.encoding, dataset.metadata.target.task
     order, chosen, test = ranking.read_order(encoding), len(ranking.choice.selected), dataset.read_test_rows()
 
-    counts, scores_by_count = models.read_counts(), {}
-    for done, count in enumerate(counts, 1):
+    def model_and_outputs(count: int) -> tuple[Any, np.ndarray]:
         model = models.read_model(None if count == chosen else count, task.n_outputs, context.trust)
-        outputs = test.map_batches(model.predict, encoding.inputs_of(order[:count]))
-        scores_by_count[count] = scoring.all_scores(task, outputs, test)
-        if count == chosen:
-            scored = ScoredRanking(dataset.metadata, ranking.read_table(), chosen, test, outputs)
-            effects = find_effects(model.predict, dataset.metadata, ranking.choice.selected, dataset.read().train)
-        context.progress(done / (len(counts) + 1))
+        return model, test.map_batches(model.predict, encoding.inputs_of(order[:count]))
 
-    intervals = scoring.intervals(task, scored.outputs, test, np.random.default_rng(0))
+    model, outputs = model_and_outputs(chosen)
+    effects = find_effects(model.predict, dataset.metadata, ranking.choice.selected, dataset.read().train)
+    intervals = scoring.intervals(task, outputs, test, np.random.default_rng(0))
     constant_outputs = scoring.constant_outputs(task, *dataset.read_training_targets(), len(test))
     constant = scoring.all_scores(task, constant_outputs, test)
+    metric = scoring.headline_name(intervals, constant)
+
+    counts, scores_by_count, against_all = models.read_counts(), {}, {}
+    for done, count in enumerate(sorted(counts, reverse=True), 1):  # all the features come first
+        of_count = outputs if count == chosen else model_and_outputs(count)[1]
+        scores_by_count[count] = scoring.all_scores(task, of_count, test)
+        by_row = row_scores(task, metric, of_count, test)[None]
+        if count == len(order):
+            of_all = by_row
+        else:
+            against_all[count] = difference(by_row, of_all, metric, test)
+        context.progress(done / (len(counts) + 1))
+
     scores = HeldOutScores(
-        metric=scoring.headline_name(intervals, constant),
+        metric=metric,
         selected=scores_by_count[chosen],
         all_features=scores_by_count[len(order)],
         constant=constant,
         intervals=intervals,
         at_chance=scoring.at_chance(intervals, constant),
     )
+    scored = ScoredRanking(dataset.metadata, ranking.read_table(), chosen, test, outputs, against_all)
     curve = score_curve(scored.ranking, scores_by_count)
-    out.write(curve, scores, effects, run_page(scored, dataset.settings, curve, scores, ranking.choice))
+    page = run_page(scored, dataset.settings, curve, scores, ranking.choice, ranking.read_swaps(), effects)
+    out.write(curve, scores, effects, page)
 
 
 def log(tracker: "Tracker", report: ReportDirectory) -> None:

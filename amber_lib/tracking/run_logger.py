@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from amber_lib.tracking.tracker import Tracker
 
 logger = logging.getLogger(__name__)
+NAME_PART = 100  # MLflow's databases hold 250 characters of a run's name
 
 
 def connect(tracking: Tracking, trust: Trust | None = None) -> "Tracker":
@@ -40,7 +41,8 @@ class RunLogger:
         if self._tracking is None:
             return
         manifest, settings = dataset.require(), dataset.settings
-        name = f"{table_name(settings.data)} {'comparison' if settings.methods else settings.method}"
+        kind = "comparison" if settings.methods else settings.method
+        name = f"{table_name(settings.data)[:NAME_PART]}: {dataset.metadata.target.name[:NAME_PART]} ({kind})"
         try:
             tracker = connect(self._tracking, self._trust)
             run_id = tracker.open(manifest.mlflow_run_id, manifest.token, name)

@@ -20,6 +20,7 @@ from amber_lib.settings import Tracking
 from amber_lib.tracking.model import save_model
 
 PIPELINE_TAG, DATASET_TAG, PARENT_TAG = "amber.pipeline_run", "amber.dataset", "mlflow.parentRunId"
+CONTENT_TAG, DESCRIPTION_TAG, OWN_DESCRIPTION_TAG = "amber.content", "mlflow.note.content", "amber.conclusion"
 MAX_PARAM_LENGTH = 6000  # MLflow's limit
 
 
@@ -66,17 +67,29 @@ class Tracker:
         if run and run.info.status == "RUNNING":
             self.client.set_terminated(run.info.run_id, status)
 
-    def start_child(self, name: str) -> "Tracker":
-        """A tracker of a new run below this one."""
-        child = copy.copy(self)
-        run = self.client.create_run(self._run_info().experiment_id, tags={PARENT_TAG: self._run}, run_name=name)
-        child._run = run.info.run_id
+    def start_child(self, name: str, key: str) -> "Tracker":
+        """A tracker of a new run below this one. `key` is a hash of what it will hold."""
+        child, tags = copy.copy(self), {PARENT_TAG: self._run, CONTENT_TAG: key}
+        child._run = self.client.create_run(self._run_info().experiment_id, tags=tags, run_name=name).info.run_id
         return child
 
-    def delete_children(self) -> None:
-        """Delete the runs below this one."""
+    def keep_children(self, keys: set[str]) -> set[str]:
+        """Delete the runs below this one, except finished ones with these keys. Returns the keys that were found."""
+        found = set()
         for run in self.client.search_runs([self._run_info().experiment_id], f"tags.`{PARENT_TAG}` = '{self._run}'"):
-            self.client.delete_run(run.info.run_id)
+            key = run.data.tags.get(CONTENT_TAG)
+            if key in keys and run.info.status == "FINISHED":
+                found.add(key)
+            else:
+                self.client.delete_run(run.info.run_id)
+        return found
+
+    def set_description(self, text: str) -> None:
+        """Set the text at the top of the run's page, unless someone has written their own there."""
+        tags = self.client.get_run(self._run).data.tags
+        if tags.get(DESCRIPTION_TAG) == tags.get(OWN_DESCRIPTION_TAG):
+            self.set_tag(DESCRIPTION_TAG, text)
+        self.set_tag(OWN_DESCRIPTION_TAG, text)
 
     def has_tag(self, name: str) -> bool:
         """Whether the run has this tag."""
@@ -108,6 +121,12 @@ class Tracker:
     def log_text(self, text: str, name: str) -> None:
         """Log text as the artifact `name`."""
         self.client.log_text(self._run, text, name)
+
+    def log_bytes(self, content: bytes, name: str) -> None:
+        """Log bytes as the artifact `name`."""
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, name).write_bytes(content)
+            self.log_file(Path(scratch, name))
 
     def log_json(self, content: Mapping[str, Any], name: str) -> None:
         """Log a mapping as the JSON artifact `name`."""

@@ -155,7 +155,7 @@ def test_the_radio_example_never_splits_a_pair():
     result, page = experiment("radio", "RML2016.10b.dat", small)
     assert (result["n_features"], result["n_features_total"], result["rows"]["test"]) == (13, 16, 80)
     assert result["test_score"] > 0.25
-    assert 'id="kept-1"' in page
+    assert "The kept samples as dots" in page
     amber("apply run RML2016.10b.dat --predict --out kept.parquet")
     pairs = [f"x_{channel}_{name.removeprefix('slice_')}" for name in result["selected"] for channel in (0, 1)]
     assert list(pd.read_parquet("kept.parquet")) == [*pairs, "prediction"]

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer
@@ -27,6 +28,33 @@ def test_the_table_and_a_child_run_for_each_method(compared, store):
         assert len(history(client, run_id, "val_accuracy")) == 12
 
 
+def test_the_parent_run_carries_the_winner_and_a_chart(compared, store):
+    client, result = children(store, compared)[0], summary(compared)
+    parent = client.get_run(result["mlflow_run_id"])
+    assert parent.info.run_name == "t: y (comparison)"
+    assert result["winner"] == parent.data.tags["amber.winner"] == "amber"
+    assert "amber wins beyond noise" in parent.data.tags["mlflow.note.content"]
+    assert parent.data.metrics["selected_test_accuracy"] == pytest.approx(result["test_score"]["amber"])
+    assert Path(client.download_artifacts(parent.info.run_id, "curves.png", ".")).read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.slow
+def test_a_rare_class_is_judged_by_roc_auc_and_a_repeat_keeps_the_children(store):
+    table = noise_table(1500)
+    table.assign(y=table.x5 + 2 * np.random.default_rng(1).normal(size=1500) > 3.3).to_parquet("t.parquet")
+    words = "compare t.parquet --target y --methods fisher,cmim --keep 1 --counts 1 --out run"
+    assert amber(words).output.count("tied") == 2
+    result, (client, runs) = summary("run"), children(store, "run")
+    assert (result["metric"], result["winner"], result["at_chance"]) == ("roc_auc", None, [])
+    assert client.get_run(result["mlflow_run_id"]).data.tags["amber.winner"] == "tie: cmim, fisher"
+    assert "selected_test_accuracy" in client.get_run(runs["cmim"]).data.metrics
+
+    client.set_tag(result["mlflow_run_id"], "mlflow.note.content", "My own words")
+    amber(words)
+    assert children(store, "run")[1] == runs
+    assert client.get_run(result["mlflow_run_id"]).data.tags["mlflow.note.content"] == "My own words"
+
+
 @pytest.mark.slow
 def test_all_sixteen_methods_on_cancer_with_none_ahead_of_amber_beyond_noise():
     load_breast_cancer(as_frame=True).frame.to_parquet("cancer.parquet")
@@ -47,7 +75,10 @@ def test_a_failure_loses_no_other_method_and_is_tried_again(monkeypatch, store):
         assert "cmim with seed 0 failed: ZeroDivisionError" in amber(words, status=1).output
     assert set(pd.read_parquet("run/comparison.parquet").method) == {"fisher"}
     assert "ZeroDivisionError" in Path("run/report/report.html").read_text()
+    assert summary("run")["winner"] is None
+    first_child = children(store, "run")[1]["fisher"]
     assert "fisher, seed 0" not in amber(words).output
+    assert children(store, "run")[1]["fisher"] == first_child
     assert set(children(store, "run")[1]) == {"cmim", "fisher"}
     assert "another run" in amber("select t.parquet --target y --out run", status=2).output
     amber("run t.parquet --target y --keep 2 --counts 2 --out run --overwrite")

@@ -111,7 +111,7 @@ def test_ui_serves_the_store(finished):
     port, run_id = free_port(), summary(finished[0])["mlflow_run_id"]
     with serving([sys.executable, "-m", "amber_lib", "ui", "--port", str(port)], Path(), port) as address:
         answer = json.load(urllib.request.urlopen(f"{address}/api/2.0/mlflow/runs/get?run_id={run_id}"))
-    assert answer["run"]["info"]["run_name"] == "churn amber"
+    assert answer["run"]["info"]["run_name"] == "churn: churn (amber)"
 
 
 @pytest.mark.parametrize(("uri", "message"), [("sqlite:///none.db", "no runs"), ("http://127.0.0.1:1", "own UI")])

@@ -9,7 +9,7 @@ from amber_lib.jobs.reselection.candidates import TrainedRun
 from amber_lib.jobs.reselection.outcome import NEW, NOT_TEST_SCORES, Outcome
 from amber_lib.jobs.reselection.review import Review
 from amber_lib.jobs.reselection.store import now
-from amber_lib.report.page import TEMPLATES
+from amber_lib.report.rendering import TEMPLATES
 
 REPORT = "report/report.html"
 
