@@ -44,7 +44,7 @@ def validation_margins(ranking: pd.DataFrame, metric: str, class_shares: np.ndar
     return np.asarray(np.maximum(1.96 * error, UNSEEN_ERRORS / n_rows))  # a perfect score is not a certain one
 
 
-def retraining(settings: Settings) -> dict[str, Any]:
+def retraining(settings: Settings, *, is_of_earlier_release: bool) -> dict[str, Any]:
     """How to train another count of this run.
 
     `form` is "command" for a whole command, "options" where the run's own must be typed again without its early stop,
@@ -56,11 +56,11 @@ def retraining(settings: Settings) -> dict[str, Any]:
     if settings.data == TABLE_IN_MEMORY or any(map(is_object_description, models.values())):
         form = "python"
     trusted = [f"--{name.replace('_', '-')}={model}" for name, model in models.items() if module_of(model)]
-    has_budget = settings.budget is not None
+    count_shapes_order = settings.budget is not None or settings.method in ORDER_DEPENDS_ON_COUNT
     return {
         "form": form,
         "budget": settings.budget,
-        "namesColumns": has_budget or bool(settings.stop_after) or settings.method in ORDER_DEPENDS_ON_COUNT,
+        "namesColumns": count_shapes_order or bool(settings.stop_after) or is_of_earlier_release,
         "trusted": shlex.join(trusted),
     }
 

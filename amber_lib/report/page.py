@@ -37,6 +37,7 @@ class ScoredRanking:
     test: Rows
     outputs: np.ndarray
     against_all: Mapping[int, Difference]
+    is_of_earlier_release: bool = False
 
 
 def run_page(
@@ -123,5 +124,5 @@ def _chooser(scored: ScoredRanking, settings: Settings, curve: pd.DataFrame, sco
         "tested": tested,
         "interval": scores.intervals[scores.metric],
         "formulas": counts.formulas(ranking["feature"].tolist()),
-        "retraining": counts.retraining(settings),
+        "retraining": counts.retraining(settings, is_of_earlier_release=scored.is_of_earlier_release),
     }

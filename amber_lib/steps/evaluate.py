@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from amber_lib.artifacts.dataset import DatasetDirectory
+from amber_lib.artifacts.manifest import FORMAT
 from amber_lib.artifacts.models import ModelDirectory
 from amber_lib.artifacts.ranking import RankingDirectory, score_curve
 from amber_lib.artifacts.report import HeldOutScores, ReportDirectory
@@ -55,7 +56,8 @@ def evaluate(context: StepContext, out: ReportDirectory) -> None:
         intervals=intervals,
         at_chance=scoring.at_chance(intervals, constant),
     )
-    scored = ScoredRanking(dataset.metadata, ranking.read_table(), chosen, test, outputs, against_all)
+    is_earlier = ranking.require().format < FORMAT
+    scored = ScoredRanking(dataset.metadata, ranking.read_table(), chosen, test, outputs, against_all, is_earlier)
     curve = score_curve(scored.ranking, scores_by_count)
     page = run_page(scored, dataset.settings, curve, scores, ranking.choice, ranking.read_swaps(), effects)
     out.write(curve, scores, effects, page)

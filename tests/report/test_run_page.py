@@ -158,3 +158,4 @@ def test_an_earlier_releases_run_gets_the_page(page, name):
     page.fill("#count", "1")
     assert texts(page, "#list li") == [pd.read_parquet("ranking/ranking.parquet").feature[0]]
     expect(page.get_by_text("These features were not tested one by one.")).to_be_visible()
+    assert "--always-keep=" in texts(page, "#command")[0]  # this release would rank anew
