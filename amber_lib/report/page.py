@@ -69,7 +69,7 @@ def run_page(
         kept=_kept_rows(ranking, count),
         swaps=swaps,
         false_discovery_rate=ENGINE.evidence.false_discovery_rate,
-        effects=[effect.model_dump() | {"mean": _mean_prediction(effect)} for effect in effects[:MOST_EFFECTS]],
+        effects=[_with_spread(effect) for effect in effects[:MOST_EFFECTS]],
         n_effects=len(effects),
         dropped=ranking[count : count + MOST_DROPPED_ROWS].to_dict("records"),
         reasons=ranking["reason"][count:].value_counts().to_dict(),
@@ -92,10 +92,11 @@ def _kept_rows(ranking: pd.DataFrame, count: int) -> list[dict[str, Any]]:
     return [row | {"rebuilds": rebuilds[row["feature"]]} for row in rows]
 
 
-def _mean_prediction(effect: Effect) -> float:
-    return float(
-        np.average([point.prediction for point in effect.points], weights=[point.share for point in effect.points])
-    )
+def _with_spread(effect: Effect) -> dict[str, Any]:
+    """The effect with its `mean` prediction, and how far its points `reach` from that."""
+    values = np.array([point.prediction for point in effect.points])
+    mean = float(np.average(values, weights=[point.share for point in effect.points]))
+    return effect.model_dump() | {"mean": mean, "reach": float(np.abs(values - mean).max())}
 
 
 def _chooser(scored: ScoredRanking, settings: Settings, curve: pd.DataFrame, scores: HeldOutScores) -> dict[str, Any]:
