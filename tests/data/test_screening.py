@@ -252,7 +252,7 @@ def test_a_whole_number_names_a_column_only_where_it_has_one_meaning():
 
 @pytest.mark.slow
 def test_noise_in_every_kind_of_column_is_at_chance(rng):
-    frame = pd.DataFrame({f"shop{j}": [f"s{i}" for i in rng.integers(300, size=900)] for j in range(12)})
+    frame = pd.DataFrame({f"shop{j}": [f"s{i}" for i in rng.integers(j, size=900)] for j in range(30, 330, 25)})
     frame = frame.assign(
         when=pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 30_000, 900), "h"),
         area=rng.integers(1000, 1040, 900),

@@ -10,11 +10,8 @@ from amber_lib.data.columns.column import CATEGORY_KINDS
 from amber_lib.data.columns.table import Table
 from amber_lib.data.encoding.base import Encoder, FittingRows, Input
 from amber_lib.data.encoding.calendar import CalendarEncoder
-from amber_lib.data.encoding.level_effects import LevelEffectEncoder
+from amber_lib.data.encoding.level_effects import MIN_FLAGGED_ROWS, LevelEffectEncoder, may_be_flagged
 from amber_lib.data.encoding.ranks import RankEncoder
-
-MAX_LEVELS = 64
-MIN_LEVEL_ROWS = 3
 
 
 class ValueEncoder(Encoder):
@@ -68,11 +65,8 @@ class LevelEncoder(Encoder):
     def _fit_column(cls, table: Table, j: int, rows: np.ndarray) -> list[Input]:
         """An input for each level with 3 rows or, among over 64 levels, with a 64th of the rows; and one for gaps."""
         column, counts = table.columns[j], level_counts(table, j, rows)
-        n_levels = np.count_nonzero(counts)
-        least_rows = MIN_LEVEL_ROWS if n_levels > 2 else 1
-        if n_levels > MAX_LEVELS:
-            least_rows = max(least_rows, len(rows) // MAX_LEVELS + 1)
-        kept = np.flatnonzero(counts >= least_rows)
+        least_rows = MIN_FLAGGED_ROWS if np.count_nonzero(counts) > 2 else 1
+        kept = np.flatnonzero(may_be_flagged(counts, len(rows)) & (counts >= least_rows))
         if reference_level(table, j, rows) is not None:
             kept = kept[1:]
         inputs = [Input(column=column.name, shows=cls.shows, level=column.levels[code]) for code in kept]

@@ -4,6 +4,8 @@ An effect is the level's mean target less the overall mean, shrunk towards zero 
 row must not meet its own label in it. So its effect comes only from the rows before it: in time, or else in a random
 order of the groups. Unlike fixed folds, an order stays honest under any cross-validation that follows. The validation
 rows get the effects of all the training rows, and test rows and new data those of both.
+
+A level with a one-hot input has no effect. A model that had both could work out the labels of the earlier rows.
 """
 
 from dataclasses import dataclass
@@ -16,7 +18,8 @@ from amber_lib.data.columns.order import numbers_as_levels
 from amber_lib.data.columns.table import Table
 from amber_lib.data.encoding.base import Encoder, FittingRows, Input
 
-MIN_LEVELS = 16  # fewer are learned well enough from their one-hot inputs
+MAX_FLAGGED_LEVELS = 64  # among more levels, only those with over a 64th of the rows have a one-hot input
+MIN_FLAGGED_ROWS = 3
 MAX_STORED_EFFECTS = 400_000  # of one column; beyond them, the rarest levels have no effect
 MAX_TARGETS = 8
 SHRINKAGE_BOUNDS = (0.5, 100.0)  # in rows
@@ -52,11 +55,11 @@ class LevelEffectEncoder(Encoder):
         inputs = []
         for j in columns:
             column = table.columns[j]
-            if len(column.levels) < MIN_LEVELS and not column.partly_codes:
+            if len(column.levels) <= MAX_FLAGGED_LEVELS and not column.partly_codes:
                 continue
             levels = _Levels.of(table, j, rows)
-            seen = np.unique(levels.codes[levels.weight > 0])
-            for number, target in enumerate(_centred_targets(rows) if len(seen) else []):
+            seen = levels.stored
+            for number, target in enumerate(_centred_targets(rows) if levels.weight.any() else []):
                 effects = dict(zip(levels.names[seen], levels.effects(target)[seen].round(5).tolist(), strict=True))
                 inputs.append(
                     Input(column=column.name, shows=cls.shows, level=str(number)).with_learned(effects=effects)
@@ -70,6 +73,13 @@ class LevelEffectEncoder(Encoder):
     def encode(self, values: np.ndarray, which: np.ndarray) -> np.ndarray:
         effects = [self._effects[i].reindex(x.astype(float)) for i, x in zip(which, values.T, strict=True)]
         return np.nan_to_num(np.column_stack(effects))
+
+
+def may_be_flagged(counts: np.ndarray, n_rows: int) -> np.ndarray:
+    """A mask of the levels that are left to one-hot inputs, from their `counts` in so many training rows."""
+    if np.count_nonzero(counts) <= MAX_FLAGGED_LEVELS:
+        return np.ones(len(counts), bool)
+    return (counts > n_rows / MAX_FLAGGED_LEVELS) & (counts >= MIN_FLAGGED_ROWS)
 
 
 def effects_from_earlier_rows(
@@ -90,12 +100,16 @@ def effects_from_earlier_rows(
 
 @dataclass(frozen=True)
 class _Levels:
-    """One category in the fitting `rows`: each row's level, and a `weight` that is 0 if the level gets no effect."""
+    """One category in the fitting `rows`: each row's level, and a `weight` that is 0 if the level gets no effect.
+
+    `stored` are the numbers of the levels that the model keeps.
+    """
 
     rows: FittingRows
     names: pd.Index
     codes: np.ndarray
     weight: np.ndarray
+    stored: np.ndarray
 
     @classmethod
     def of(cls, table: Table, j: int, rows: FittingRows) -> "_Levels":
@@ -106,7 +120,11 @@ class _Levels:
         codes = np.nan_to_num(values, nan=n_levels).astype(int)
         counts = np.bincount(codes, minlength=n_levels)[:n_levels]
         commonest = np.argsort(-counts, kind="stable")[: MAX_STORED_EFFECTS // _n_targets(rows)]
-        return cls(rows, names, codes, np.isin(codes, commonest) * rows.weight / rows.weight.mean())
+        stored = with_effect = np.sort(commonest[counts[commonest] > 0])
+        if table.columns[j].is_category:
+            in_training = np.bincount(codes[~rows.is_validation], minlength=n_levels)[:n_levels]
+            with_effect = stored[~may_be_flagged(in_training, len(rows.training))[stored]]
+        return cls(rows, names, codes, np.isin(codes, with_effect) * rows.weight / rows.weight.mean(), stored)
 
     def effects(self, target: np.ndarray) -> np.ndarray:
         """By level, from all the rows."""
