@@ -16,7 +16,7 @@ from amber_lib.data.dataset import Dataset, DatasetMetadata, model_copy_name
 from amber_lib.data.rows import Rows
 from amber_lib.settings import Settings
 
-METADATA, SOURCE = "dataset.json", "source.json"
+METADATA, SOURCE, LEVELS = "dataset.json", "source.json", "levels.parquet"
 TRAIN, VALIDATION, TEST, SERVED = "train.parquet", "validation.parquet", "test.parquet", "served.parquet"
 
 
@@ -60,7 +60,10 @@ class DatasetDirectory(StepDirectory):
     def read(self, *, bounded: bool = True) -> Dataset:
         """The training and validation rows. Only a ranker that is a Keras model wants inputs that are not `bounded`."""
         train, validation = read_rows(self.path / TRAIN, self.path / VALIDATION, bounded=bounded)
-        return Dataset(self.metadata, train, validation, self.path)
+        levels = pd.read_parquet(self.path / LEVELS) if (self.path / LEVELS).exists() else pd.DataFrame()
+        return Dataset(
+            self.metadata, train, validation, self.path, {name: level.to_numpy() for name, level in levels.items()}
+        )
 
     def read_test_rows(self) -> Rows:
         """The held-out rows, on which nothing may be chosen before they are scored."""
@@ -78,6 +81,10 @@ class DatasetDirectory(StepDirectory):
         """Write the three splits and the metadata. `from_disk` is for a table that did not fit in memory."""
         for name, rows in ((TRAIN, dataset.train), (VALIDATION, dataset.validation), (TEST, test)):
             write_rows(self.new_file(name), rows, dataset.metadata.encoding, from_disk=from_disk)
+        if dataset.levels:
+            index = (dataset.train + dataset.validation).index
+            levels = pd.DataFrame({name: level[index] for name, level in dataset.levels.items()})
+            levels.to_parquet(self.new_file(LEVELS), index=False)
         write_json(self.new_file(METADATA), dataset.metadata.model_dump())
 
     def write_source(self, source: Source) -> None:

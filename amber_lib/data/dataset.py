@@ -1,6 +1,6 @@
 """The prepared training data, and the record of how the table was read."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from amber_lib.data.columns.target import Target
-from amber_lib.data.encoding import Encoding
+from amber_lib.data.encoding import BOUND, Encoding, FittingRows
+from amber_lib.data.encoding.level_effects import LevelEffectEncoder, effects_within
 from amber_lib.data.rows import Rows, take
 from amber_lib.settings import Spelling, SplitKey
 from amber_lib.settings.memory import MEMORY
@@ -45,12 +46,14 @@ class Dataset:
     """The training and validation rows, with their metadata. The test rows are kept apart, so nothing learns from them.
 
     `directory` is the folder that it was read from, which holds copies of the model files that the settings name.
+    `levels` has, for each column with level effects, the level's number at each of the rows' `index`.
     """
 
     metadata: DatasetMetadata
     train: Rows
     validation: Rows
     directory: Path | None = None
+    levels: dict[str, np.ndarray] = field(default_factory=dict)
 
     def encoded_once(self) -> "Dataset":
         """The same rows with their inputs computed and held, if they are few. Folds read them many times."""
@@ -58,7 +61,33 @@ class Dataset:
         if len(rows) * n_inputs > MEMORY.batch:
             return self
         held = replace(rows, source=partial(take, rows.x(np.arange(n_inputs))), index=np.arange(len(rows)))
-        return replace(self, train=held[: len(self.train)], validation=held[len(self.train) :])
+        levels = {name: level[rows.index] for name, level in self.levels.items()}
+        return replace(self, train=held[: len(self.train)], validation=held[len(self.train) :], levels=levels)
+
+    def as_fold(self, train: Rows, held_out: Rows) -> tuple[Rows, Rows]:
+        """Some of its rows as a split of their own, in which no level's effect comes from a held-out label."""
+        if not self.levels:
+            return train, held_out
+        rows, encoding = train + held_out, self.metadata.encoding
+        turn, is_held_out = rows.group if rows.time is None else rows.time, np.arange(len(rows)) >= len(train)
+        fitting = FittingRows(rows.index, is_held_out, rows.y, rows.weight, turn, self.metadata.target.task.n_outputs)
+        effects = {name: effects_within(fitting, level[rows.index]) for name, level in self.levels.items()}
+        replaced = {
+            i: np.clip(
+                (effects[item.column][int(str(item.level))] - item.origin) * item.gain + item.shift, -BOUND, BOUND
+            )
+            for i, item in enumerate(encoding.inputs)
+            if item.shows == LevelEffectEncoder.shows
+        }
+
+        def source(positions: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+            x = rows[positions].x(inputs).copy()
+            for k in np.flatnonzero(np.isin(inputs, list(replaced))):
+                x[:, k] = replaced[inputs[k]][positions]
+            return x
+
+        fold = replace(rows, source=source, index=np.arange(len(rows)))
+        return fold[~is_held_out], fold[is_held_out]
 
 
 def model_copy_name(role: str) -> str:

@@ -10,6 +10,7 @@ from amber_lib.data.columns.table import Table
 from amber_lib.data.columns.target import Target
 from amber_lib.data.dataset import Dataset, DatasetMetadata
 from amber_lib.data.encoding import BOUND, NO_BOUND, Encoding, FittingRows, fit_encoding
+from amber_lib.data.encoding.level_effects import levels_with_effects
 from amber_lib.data.encoding.raw import Overrides
 from amber_lib.data.rows import Rows
 from amber_lib.data.splits.partition import Partition, partition_rows
@@ -38,7 +39,8 @@ def prepare(
 
     training = partition.fitting[~partition.is_validation]
     target, y = labelled.target.standardised(labelled.y, training)
-    encoding, overrides = _encode(screened, features, partition.fitting_rows(labelled, y), settings)
+    fitting = partition.fitting_rows(labelled, y)
+    encoding, overrides = _encode(screened, features, fitting, settings)
     metadata = DatasetMetadata(
         target=target,
         encoding=encoding,
@@ -53,7 +55,7 @@ def prepare(
 
     source = encoding.source(table, NO_BOUND if settings.ranker_is_keras_model else BOUND, overrides)
     train, validation, test = partition.rows(source, labelled, y)
-    return Dataset(metadata, train, validation), test
+    return Dataset(metadata, train, validation, levels=levels_with_effects(table, encoding.inputs, fitting)), test
 
 
 def check_settings(settings: Selecting, metadata: DatasetMetadata) -> None:

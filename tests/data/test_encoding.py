@@ -1,6 +1,7 @@
 """The encoders, and the encoding as stored data."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -176,3 +177,19 @@ def test_a_level_that_only_one_group_has_tells_nothing():
     frame = noise_table(2000, 1).assign(g=group, clinic=[f"c{i}" for i in group], y=rng.normal(size=200)[group])
     dataset, _ = ingested(frame.assign(y=frame.y + rng.normal(size=2000)), group_column="g")
     assert not dataset.train.x(dataset.metadata.encoding.inputs_of_column("clinic")).any()
+
+
+def test_a_folds_effects_owe_nothing_to_its_held_out_labels():
+    rng = np.random.default_rng(0)
+    shop = rng.integers(200, size=2000)
+    dataset, _ = ingested(noise_table(2000, 1).assign(shop=[f"s{i}" for i in shop], y=shop % 3), independent_rows=True)
+    train, held_out, inputs = (
+        dataset.train[:900],
+        dataset.train[900:],
+        dataset.metadata.encoding.inputs_of_column("shop"),
+    )
+    usual = dataset.as_fold(train, held_out)
+    relabelled = dataset.as_fold(train, replace(held_out, y=rng.permutation(held_out.y)))
+    for rows, others in zip(usual, relabelled, strict=True):
+        np.testing.assert_allclose(rows.x(inputs), others.x(inputs), atol=1e-6)
+    assert KNeighborsClassifier().fit(usual[0].x(inputs), train.y).score(usual[1].x(inputs), held_out.y) > 0.9

@@ -46,6 +46,7 @@ class FittingRows:
         y: Class numbers, or the standardised target.
         weight: Sample weights.
         turn: A number that puts them in order: their time, or else their group's place in a random order.
+        n_outputs: The number of classes, or 1 for a quantity.
     """
 
     index: np.ndarray
@@ -53,6 +54,7 @@ class FittingRows:
     y: np.ndarray
     weight: np.ndarray
     turn: np.ndarray
+    n_outputs: int = 1
 
     @property
     def training(self) -> np.ndarray:

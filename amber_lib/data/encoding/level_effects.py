@@ -2,13 +2,12 @@
 
 An effect is the level's mean target less the overall mean, shrunk towards zero if the level has few rows. A training
 row must not meet its own label in it. So its effect comes only from the rows before it: in time, or else in a random
-order of the groups. Unlike fixed folds, an order stays honest under any cross-validation that follows. The validation
-rows get the effects of all the training rows, and test rows and new data those of both.
-
-A level with a one-hot input has no effect. A model that had both could work out the labels of the earlier rows.
+order of the groups. The validation rows get the effects of all the training rows, and test rows and new data those of
+both. A fold of a cross-validation works its effects out anew, since a model that can tell a row's level from other
+inputs could read held-out labels from them. A level with a one-hot input needs no effect.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -58,9 +57,8 @@ class LevelEffectEncoder(Encoder):
             if len(column.levels) <= MAX_FLAGGED_LEVELS and not column.partly_codes:
                 continue
             levels = _Levels.of(table, j, rows)
-            seen = levels.stored
             for number, target in enumerate(_centred_targets(rows) if levels.weight.any() else []):
-                effects = dict(zip(levels.names[seen], levels.effects(target)[seen].round(5).tolist(), strict=True))
+                effects = pd.Series(levels.effects(target)[levels.stored].round(5), levels.stored.index).to_dict()
                 inputs.append(
                     Input(column=column.name, shows=cls.shows, level=str(number)).with_learned(effects=effects)
                 )
@@ -98,18 +96,32 @@ def effects_from_earlier_rows(
     return values
 
 
+def levels_with_effects(table: Table, inputs: list[Input], rows: FittingRows) -> dict[str, np.ndarray]:
+    """For each column with effects: the number of each row's level, or -1 for no effect. Shape (table's rows,)."""
+    numbers = {}
+    for name in dict.fromkeys(item.column for item in inputs if item.shows == LevelEffectEncoder.shows):
+        levels, numbers[name] = _Levels.of(table, table.position[name], rows), np.full(len(table), -1, np.int32)
+        numbers[name][rows.index] = np.where(levels.weight > 0, levels.codes, -1)
+    return numbers
+
+
+def effects_within(rows: FittingRows, level: np.ndarray) -> list[np.ndarray]:
+    """The raw values in `rows` of one column's effects, from their own labels alone. `level` has an entry for each."""
+    levels = _Levels(rows, level + 1, (level >= 0) * rows.weight / rows.weight.mean())
+    return [levels.earlier_effects(target) for target in _centred_targets(rows)]
+
+
 @dataclass(frozen=True)
 class _Levels:
     """One category in the fitting `rows`: each row's level, and a `weight` that is 0 if the level gets no effect.
 
-    `stored` are the numbers of the levels that the model keeps.
+    `stored` has the number of each level that the model keeps, by its name.
     """
 
     rows: FittingRows
-    names: pd.Index
     codes: np.ndarray
     weight: np.ndarray
-    stored: np.ndarray
+    stored: pd.Series = field(default_factory=pd.Series)
 
     @classmethod
     def of(cls, table: Table, j: int, rows: FittingRows) -> "_Levels":
@@ -124,7 +136,8 @@ class _Levels:
         if table.columns[j].is_category:
             in_training = np.bincount(codes[~rows.is_validation], minlength=n_levels)[:n_levels]
             with_effect = stored[~may_be_flagged(in_training, len(rows.training))[stored]]
-        return cls(rows, names, codes, np.isin(codes, with_effect) * rows.weight / rows.weight.mean(), stored)
+        weight = np.isin(codes, with_effect) * rows.weight / rows.weight.mean()
+        return cls(rows, codes, weight, pd.Series(stored, names[stored]))
 
     def effects(self, target: np.ndarray) -> np.ndarray:
         """By level, from all the rows."""
@@ -166,9 +179,7 @@ class _Levels:
 
 
 def _n_targets(rows: FittingRows) -> int:
-    if rows.y.dtype.kind == "f" or rows.y.max() == 1:
-        return 1
-    return min(int(rows.y.max()) + 1, MAX_TARGETS)
+    return 1 if rows.n_outputs <= 2 else min(rows.n_outputs, MAX_TARGETS)
 
 
 def _centred_targets(rows: FittingRows) -> list[np.ndarray]:
@@ -178,7 +189,7 @@ def _centred_targets(rows: FittingRows) -> list[np.ndarray]:
     """
     if _n_targets(rows) == 1:
         targets = [rows.y.astype(float)]
-    elif (n_classes := int(rows.y.max()) + 1) <= MAX_TARGETS:
+    elif (n_classes := rows.n_outputs) <= MAX_TARGETS:
         targets = [rows.y == label for label in range(n_classes)]
     else:
         targets = [code[rows.y] for code in np.random.default_rng(0).normal(size=(MAX_TARGETS, n_classes))]

@@ -52,7 +52,8 @@ class Partition:
     def fitting_rows(self, labelled: LabelledRows, y: np.ndarray) -> FittingRows:
         """The rows to fit an encoding to. Since they are shuffled, groups take their turns in a random order."""
         turn = _renumbered(self.group[self.fitting]) if labelled.time is None else labelled.time[self.fitting]
-        return FittingRows(labelled.index[self.fitting], self.is_validation, y[self.fitting], self.weight, turn)
+        index, n_outputs = labelled.index[self.fitting], labelled.target.task.n_outputs
+        return FittingRows(index, self.is_validation, y[self.fitting], self.weight, turn, n_outputs)
 
     def n_overlapping_test_rows(self) -> int:
         """How many test rows repeat a training or validation row, or share its group."""
