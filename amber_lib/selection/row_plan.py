@@ -71,7 +71,7 @@ class RowPlan:
             return self._folds(train + validation)[: -len(self.curve_splits())]
         if self.ranks_on_all_rows:
             if train.time is None:
-                return [(fitted + validation, held_out) for fitted, held_out in self._folds(train)]
+                return self._folds(train, always_fitted=validation)
             return self._folds(train) if np.ptp(train.time) else []  # the validation rows lie in each fold's future
         groups, rng = np.unique(train.group), Stream.HALVES.rng(self.settings.seed, 0)
         halves = (rng.permutation(groups)[::2] for _ in range(ENGINE.evidence.halves))
@@ -100,10 +100,11 @@ class RowPlan:
             n_rows = int(np.clip(limits.keras_curve_predictions // n_features, limits.keras_min_curve_rows, n_rows))
         return n_rows
 
-    def _folds(self, rows: Rows) -> list[tuple[Rows, Rows]]:
+    def _folds(self, rows: Rows, always_fitted: Rows | None = None) -> list[tuple[Rows, Rows]]:
         splitter = Splitter(rows.y, self.dataset.metadata.target.is_classification, rows.group, rows.time)
         folds = splitter.folds(Stream.FOLDS.rng(self.settings.seed, 1))
-        return [(rows[fitted], rows[held_out]) for fitted, held_out in folds]
+        further = rows[:0] if always_fitted is None else always_fitted
+        return [self.dataset.as_fold(rows[fitted] + further, rows[held_out]) for fitted, held_out in folds]
 
     @property
     def _may_split_again(self) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from amber_lib.data.encoding import Encoding
 from amber_lib.data.rows import Problem
 from amber_lib.models.trees import trees_per_round
 from amber_lib.selection.evidence.held_out import HeldOut
@@ -34,7 +33,6 @@ def examine_kept(plan: RowPlan, kept: np.ndarray, places: np.ndarray) -> tuple[n
             places[:, kept] < ENGINE.evidence.count_slack * count,
         )
         n_candidates = max(count, len(encoding.features) - len(encoding.constant_features()))
-        inputs = np.setdiff1d(inputs, _leaking_inputs(encoding))
     else:
         splits, may_test, n_candidates = [(dataset.train, dataset.validation)], np.ones((1, count), bool), count
 
@@ -51,22 +49,6 @@ def examine_kept(plan: RowPlan, kept: np.ndarray, places: np.ndarray) -> tuple[n
         swaps = find_swaps(plan.problem(*plan.ranking_split()), folds, kept, list(encoding.features))
     p_values = np.array([p_value(gains[feature], cross_fitted=len(folds) > 1) for feature in kept])
     return q_values(p_values, n_candidates), swaps
-
-
-def _leaking_inputs(encoding: Encoding) -> list[int]:
-    """The inputs that a model must do without, if it learns from some training rows and is tested on others.
-
-    A row's level effect holds the labels of earlier rows, held-out ones among them. A model that also knows the row's
-    level can read those labels. So a column keeps only its effects, or only what names most of its rows' levels.
-    """
-    _, mean = encoding.to_raw()
-    shows, leaking = np.array([item.shows for item in encoding.inputs]), []
-    for column in {item.column for item in encoding.inputs if item.shows == "effect"}:
-        own = encoding.inputs_of_column(column)
-        flags = own[shows[own] == "level"]
-        names_most_rows = encoding.kinds[column] == "number" or mean[flags].sum() > 0.5
-        leaking += list(own[shows[own] == "effect"] if names_most_rows else flags)
-    return leaking
 
 
 def _affordable(problems: Sequence[Problem], count: int) -> tuple[int, bool]:
