@@ -170,7 +170,7 @@ def test_a_retried_pod_goes_on_from_the_bucket(kind, scheme, request, store, mon
     assert [name for name in in_bucket() if name.startswith("run/dataset")] == ["run/dataset/manifest.json"]
     with stopping(monkeypatch) as calls:
         components.steps.eliminate(dataset, ranker, store, out)
-    assert sum(calls) == 2 * 12 - 7
+    assert sum(calls) == 7 * 12 - 7
     pd.testing.assert_frame_equal(ranking("retried"), ranking("run/ranking"))
     assert in_bucket() == {"run/dataset/manifest.json"}
 
@@ -181,7 +181,7 @@ def test_a_run_folder_in_a_bucket_goes_on(bucket_uri, monkeypatch):
         amber(words, status=130)
     with stopping(monkeypatch) as calls:
         amber(words)
-    assert sum(calls) == 2 * 12 - 7
+    assert sum(calls) == 7 * 12 - 7
     files = storage_for(bucket_uri).files_below(bucket_uri)
     assert not [file.name for file in files if file.name.endswith(("checkpoint.npz", "unfinished"))]
 

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special, stats
 
 from amber_lib.data.rows import Rows
-from amber_lib.metrics.standard_error import mean_and_error
 from amber_lib.metrics.task import Classification, Task
 
 # Each fold's rows both test one model and train the others, so every pair of folds is counted twice.
@@ -51,17 +50,18 @@ def p_value(folds: Sequence[Gains], *, cross_fitted: bool) -> float:
     """The chance of so high a mean gain, if the feature adds nothing. `folds` are its gains in disjoint rows.
 
     The standard error is the largest of those by donors, by whole groups and by periods. The first sees that rare
-    values and rare classes can be lucky, and the others that like rows are no separate draws.
+    values and rare classes can be lucky, and the others that like rows are no separate draws. Those two are
+    taken around zero, as if each cluster's sign were drawn anew: around the mean, a few lucky groups would shrink them.
     """
     if not folds:
         return 1.0
     rows = sum((fold.rows for fold in folds[1:]), folds[0].rows)
     own, variance = np.concatenate([fold.own for fold in folds]), np.concatenate([fold.variance for fold in folds])
-    clusterings = [rows.group]
+    clusterings = [np.unique(rows.group, return_inverse=True)[1]]
     if rows.time is not None:
         clusterings.append(np.concatenate([fold.period * len(folds) + i for i, fold in enumerate(folds)]))
     share = rows.weight / rows.weight.sum()
-    by_clusters = (mean_and_error(own, rows.weight, cluster)[1] for cluster in clusterings)
+    by_clusters = (float(np.linalg.norm(np.bincount(cluster, share * own))) for cluster in clusterings)
     error = max(float(np.sqrt(np.square(share) @ variance)), *by_clusters)
     freedom = min(len(np.unique(cluster)) for cluster in clusterings) - 1
     if error < 1e-12 or freedom < 1:
@@ -78,11 +78,13 @@ def q_values(p_values: np.ndarray, n_candidates: int) -> np.ndarray:
 
 
 def _periods(rows: Rows) -> np.ndarray:
-    """About the root of the rows in number. Rows of one time share a period."""
+    """About the root of the rows in number. A time with more rows than that makes several periods of its own."""
     if rows.time is None:
         return np.zeros(len(rows), int)
     n_earlier = np.sort(rows.time).searchsorted(rows.time)
-    return np.unique((n_earlier / len(rows) ** 0.5).astype(int), return_inverse=True)[1]
+    place_in_time = rows.time.argsort(kind="stable").argsort() - n_earlier
+    keys = np.column_stack([n_earlier, place_in_time]) // len(rows) ** 0.5
+    return np.unique(keys, axis=0, return_inverse=True)[1]
 
 
 def _centred(values: np.ndarray, period: np.ndarray, weight: np.ndarray) -> np.ndarray:

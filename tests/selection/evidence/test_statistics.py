@@ -44,11 +44,17 @@ def in_time(rng):
     return p_of(rng.normal(size=400).cumsum(), rng.normal(size=400).cumsum(), rng, time=np.arange(400.0))
 
 
+def in_snapshots(rng):
+    month = rng.integers(0, 3, 400)
+    x, y = rng.normal(size=(2, 400)) + 3 * month
+    return p_of(x, y, rng, time=month.astype(float))
+
+
 def rare(rng):
     return p_of(-3.0 * (rng.random(300) < 0.04), (rng.random(300) < 0.05).astype(int), rng, Classification(2))
 
 
-@pytest.mark.parametrize("draw", [independent, in_groups, in_time, rare])
+@pytest.mark.parametrize("draw", [independent, in_groups, in_time, in_snapshots, rare])
 def test_a_useless_feature_gets_a_small_p_value_no_more_often_than_chance(draw):
     rng = np.random.default_rng(0)
     p_values = np.array([draw(rng) for _ in range(400)])
@@ -62,6 +68,7 @@ def test_a_weak_linear_effect_gets_about_the_p_value_of_its_correlation():
     y = x + rng.normal(size=5000)
     assert stats.norm.isf(p_of(x, y, rng)) == pytest.approx(stats.pearsonr(x, y).statistic * 5000**0.5, abs=0.5)
     assert p_of(-x, y, rng) > 0.9
+    assert p_of(x, y, rng, time=np.arange(5000.0) % 2) < 0.01
 
 
 def test_a_feature_that_the_model_ignores_or_no_fold_tests_has_a_p_value_of_one():
