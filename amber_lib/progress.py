@@ -19,10 +19,12 @@ def no_progress_factory(label: str) -> Progress:
 
 
 def split_progress(progress: Progress, items: Sequence[Item]) -> Iterator[tuple[Item, Progress]]:
-    """Each item, with a callback that reports its equal share of the work to `progress`."""
+    """Each item, with a callback that reports its equal share of the work to `progress`. They may overlap in time."""
+    shares = [0.0] * len(items)
 
     def report(index: int, share: float) -> None:
-        progress((index + share) / len(items))
+        shares[index] = share
+        progress(sum(shares) / len(items))
 
     for index, item in enumerate(items):
         yield item, partial(report, index)

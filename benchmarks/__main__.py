@@ -2,7 +2,7 @@
 
 import click
 
-from benchmarks import commands, costs, defaults, evidence, field, methods, mixed, rankers, scale
+from benchmarks import commands, costs, defaults, evidence, field, methods, mixed, rankers, scale, speed
 
 main = click.Group(
     help="Measure AMBER. FOLDER holds the tables that docs/benchmarks.md lists.",
@@ -21,6 +21,7 @@ main = click.Group(
         rankers.signals,
         rankers.gpu,
         scale.scale,
+        speed.speed,
     ],
 )
 if __name__ == "__main__":

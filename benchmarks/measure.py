@@ -32,12 +32,13 @@ def process(*words: object) -> dict[str, float]:
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise click.ClickException(f"{words} failed.")
-    return {"wall": round(time.perf_counter() - start, 1), "peak_gb": round(usage.ru_maxrss * 1024 / 1e9, 2)}
+    return {"wall": round(time.perf_counter() - start, 2), "peak_gb": round(usage.ru_maxrss * 1024 / 1e9, 2)}
 
 
-def command(verb: str, data: Path, options: str, module: str = "amber_lib") -> dict[str, Any]:
+def command(verb: str, data: Path, options: str, module: str = "amber_lib", out: Path | None = None) -> dict[str, Any]:
     """A run in a new folder with a new MLflow store: its summary, with the figures of its process."""
     with tempfile.TemporaryDirectory() as home:
-        words = [*options.split(), "--out", f"{home}/run", "--tracking-uri", f"sqlite:///{home}/mlflow.db"]
+        out = out or Path(home, "run")
+        words = [*options.split(), "--out", out, "--tracking-uri", f"sqlite:///{home}/mlflow.db"]
         figures = process("-m", module, verb, data, *words, "--artifact-location", f"{home}/mlruns")
-        return json.loads(Path(home, "run", "summary.json").read_bytes()) | figures
+        return json.loads((out / "summary.json").read_bytes()) | figures

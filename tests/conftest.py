@@ -16,6 +16,8 @@ os.environ.pop("AWS_ENDPOINT_URL_S3", None)
 os.environ.pop("AWS_PROFILE", None)
 os.environ.pop("AWS_SESSION_TOKEN", None)
 os.environ.pop("MLFLOW_S3_ENDPOINT_URL", None)
+if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core, on which these libraries' idle threads would spin
+    os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"], "1"))
 
 import sys
 import uuid

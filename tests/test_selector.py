@@ -149,7 +149,7 @@ def test_groups_and_weights_are_routed():
 def test_small_tables_redo_the_elimination_in_each_fold_and_rank_on_all_rows(monkeypatch):
     seen, original = [], SelectionRunner._method_on
     monkeypatch.setattr(
-        SelectionRunner, "_method_on", lambda self, *rows, **how: seen.append(rows) or original(self, *rows, **how)
+        SelectionRunner, "_method_on", lambda self, *rows, **how: seen.append(rows[:2]) or original(self, *rows, **how)
     )
     x = noise_table(100, 300)
     selector = AmberSelector().fit(x, np.arange(100) % 2)

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import threading
 import time
 import zipfile
 
@@ -25,13 +26,15 @@ class Checkpoint:
         self._address, self._marker = (f"{str(directory).rstrip('/')}/{name}" for name in (CHECKPOINT, UNFINISHED))
         self._states: dict[str, Arrays] = {}
         self._next_save: float | None = None
+        self._lock = threading.Lock()  # eliminations run side by side
 
     def load(self, name: str) -> Arrays | None:
         """The saved state of the elimination called `name`, if there is one."""
-        if self._next_save is None:
-            self._read()
-            self._next_save = time.monotonic() + LEAST_SECONDS
-        return self._states.get(name)
+        with self._lock:
+            if self._next_save is None:
+                self._read()
+                self._next_save = time.monotonic() + LEAST_SECONDS
+            return self._states.get(name)
 
     def is_due(self) -> bool:
         """Whether enough work has been done since the last save."""
@@ -39,15 +42,10 @@ class Checkpoint:
 
     def save(self, name: str, arrays: Arrays) -> None:
         """Take the state of the elimination called `name`, and write all states if a save is due."""
-        self._states[name] = arrays
-        if not self.is_due():
-            return
-        start, content = time.monotonic(), io.BytesIO()
-        flat = {f"{label}:{field}": array for label, state in self._states.items() for field, array in state.items()}
-        np.savez(content, allow_pickle=False, key=self._key, **flat)
-        self._storage.write(self._marker, b"")
-        self._storage.write(self._address, content.getvalue())
-        self._next_save = time.monotonic() + max(LEAST_SECONDS, WORK_PER_SAVE * (time.monotonic() - start))
+        with self._lock:
+            self._states[name] = arrays
+            if self.is_due():
+                self._write()
 
     def clear(self) -> None:
         """Delete the file, once the step's result is stored."""
@@ -56,6 +54,14 @@ class Checkpoint:
             self._storage.delete(self._marker)
         except AmberError as error:  # the keys that Kubeflow gives a namespace may not delete
             logger.warning("The checkpoint is left behind. %s", error)
+
+    def _write(self) -> None:
+        start, content = time.monotonic(), io.BytesIO()
+        flat = {f"{label}:{field}": array for label, state in self._states.items() for field, array in state.items()}
+        np.savez(content, allow_pickle=False, key=self._key, **flat)
+        self._storage.write(self._marker, b"")
+        self._storage.write(self._address, content.getvalue())
+        self._next_save = time.monotonic() + max(LEAST_SECONDS, WORK_PER_SAVE * (time.monotonic() - start))
 
     def _read(self) -> None:
         content = self._storage.read(self._address)

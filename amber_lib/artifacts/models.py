@@ -91,7 +91,10 @@ class ModelDirectory(ModelsDirectory):
 
     def write_model(self, count: int | None, model: "Model") -> None:
         """Write the model on the best `count` features."""
-        for part in model.parts:
+        from amber_lib.models.blend import Blend, KerasCopy
+
+        copies = [KerasCopy(model.network)] if count is None and isinstance(model, Blend) else []
+        for part in [*model.parts, *copies]:
             part.save(self.new_file(_model_stem(count) + part.suffix))
 
     def write_schema(self, schema: Schema) -> None:

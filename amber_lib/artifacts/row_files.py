@@ -1,5 +1,6 @@
 """Rows as Parquet: a column for each input, in the encoding's order, and then the row columns."""
 
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -106,6 +107,7 @@ class _ParquetSource:
             np.array([name for name in files[0].schema_arrow.names if name not in ROW_COLUMNS], object),
             bound,
         )
+        self._lock = threading.Lock()  # a file's reader serves one thread at a time
         self._groups = [(file, group) for file in files for group in range(file.num_row_groups)]
         self._starts = np.cumsum([0, *(file.metadata.row_group(group).num_rows for file, group in self._groups)])
 
@@ -115,7 +117,8 @@ class _ParquetSource:
         for number in np.flatnonzero(np.diff(edges)):
             (file, group), at = self._groups[number], order[edges[number] : edges[number + 1]]
             # By position: as a name, `a.b` would also be a field of a column `a`.
-            table = file.reader.read_row_group(group, column_indices=inputs.tolist())
+            with self._lock:
+                table = file.reader.read_row_group(group, column_indices=inputs.tolist())
             x[at] = np.array([column.to_numpy() for column in table.columns]).T[rows[at] - self._starts[number]]
         return np.clip(x, -self._bound, self._bound, out=x)
 

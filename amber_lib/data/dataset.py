@@ -55,10 +55,15 @@ class Dataset:
     directory: Path | None = None
     levels: dict[str, np.ndarray] = field(default_factory=dict)
 
+    @property
+    def n_cells(self) -> int:
+        """The rows times the inputs."""
+        return (len(self.train) + len(self.validation)) * len(self.metadata.encoding.inputs)
+
     def encoded_once(self) -> "Dataset":
         """The same rows with their inputs computed and held, if they are few. Folds read them many times."""
         rows, n_inputs = self.train + self.validation, len(self.metadata.encoding.inputs)
-        if len(rows) * n_inputs > MEMORY.batch:
+        if self.n_cells > MEMORY.batch:
             return self
         held = replace(rows, source=partial(take, rows.x(np.arange(n_inputs))), index=np.arange(len(rows)))
         levels = {name: level[rows.index] for name, level in self.levels.items()}

@@ -52,7 +52,7 @@ class Layers:
 
 
 @dataclass(frozen=True)
-class _KerasCopy:
+class KerasCopy:
     """The network once more, for programs that load it with Keras. AMBER does not read it."""
 
     network: Layers
@@ -87,8 +87,7 @@ class Blend:
 
     @property
     def parts(self) -> list[Stored]:
-        parts: list[Stored] = [self, self.network, _KerasCopy(self.network)]
-        return parts if self.trees is None else [*parts, self.trees]
+        return [self, self.network] if self.trees is None else [self, self.network, self.trees]
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         outputs = self.mixture.network * self.network.predict(x) + np.array(self.mixture.bias)

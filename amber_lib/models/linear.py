@@ -1,5 +1,6 @@
 """A ridge or logistic regression. With few rows it is often the best model there is."""
 
+import threading
 import warnings
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from amber_lib.data.rows import Rows
 from amber_lib.metrics.task import Task
 
 ABSENT_LOGIT = -10.0  # of a class that the rows lack
+_WARNING_FILTERS = threading.Lock()  # they are the whole process's, so one thread changes them at a time
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ def train_linear(task: Task, rows: Rows, inputs: np.ndarray, ridge: float) -> Li
     if np.ptp(rows.y) == 0:
         bias[rows.y[0]] = 0
         return Linear(kernel, bias)
-    with warnings.catch_warnings():
+    with _WARNING_FILTERS, warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # it is then judged as it is
         fitted = LogisticRegression(C=1 / ridge, tol=1e-3).fit(x, rows.y, weight)
     signs = np.array([-0.5, 0.5]) if len(fitted.classes_) == 2 else 1  # two classes have one logit

@@ -1,16 +1,17 @@
 """Gradient-boosted trees, by LightGBM. They find the steps and the interactions that a small network smooths over."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 
 from amber_lib.data.rows import Rows
 from amber_lib.errors import AmberError
 from amber_lib.metrics.task import Task
 from amber_lib.settings.engine import ENGINE
+from amber_lib.threads import n_cores
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,12 @@ def train_trees(
         **settings,
     }
     data = lightgbm.Dataset(rows.x(inputs), rows.y, weight=rows.weight / rows.weight.mean())
+    train = partial(lightgbm.train, parameters, data, n_rounds, keep_training_booster=True)  # spares a copy via text
     if stop_on is None:
-        return Trees(lightgbm.train(parameters, data, n_rounds), task.n_outputs)
+        return Trees(train(), task.n_outputs)
     held_out = data.create_valid(stop_on.x(inputs), stop_on.y, weight=stop_on.weight)
     stop = lightgbm.early_stopping(ENGINE.trees.patience, verbose=False)
-    return Trees(lightgbm.train(parameters, data, n_rounds, [held_out], callbacks=[stop]), task.n_outputs)
+    return Trees(train([held_out], callbacks=[stop]), task.n_outputs)
 
 
 def _library() -> Any:
@@ -102,5 +104,5 @@ def _objective(task: Task) -> dict[str, Any]:
 
 
 def _n_threads(n_cells: int) -> int:
-    """Threads only slow a small table down. joblib knows a container's share of the cores, and OpenMP does not."""
-    return 1 if n_cells < ENGINE.trees.min_cells_for_threads else int(joblib.cpu_count())
+    """Threads only slow a small table down."""
+    return 1 if n_cells < ENGINE.trees.min_cells_for_threads else n_cores()

@@ -40,6 +40,14 @@ class RowPlan:
         is_small = len(self.dataset.validation) < ENGINE.rows.rank_on_all_below
         return self.cross_validated or (self._may_split_again and is_small)
 
+    @property
+    def suits_threads(self) -> bool:
+        """Whether its eliminations may run side by side. Keras's models and the baselines share state or cores."""
+        from amber_lib.models import backend  # loads TensorFlow
+
+        is_default = self.settings.method == "amber" and self.settings.ranker is None
+        return is_default and backend.suits_threads(self.dataset.n_cells)
+
     def ranking_split(self) -> tuple[Rows, Rows]:
         """The training and validation rows of the elimination that gives the ranking."""
         train, validation = self.dataset.train, self.dataset.validation

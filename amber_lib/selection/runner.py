@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from operator import call
+from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from amber_lib.data.columns.costs import feature_costs, fits
 from amber_lib.data.dataset import Dataset
@@ -26,6 +27,7 @@ from amber_lib.selection.streams import Stream
 from amber_lib.selection.tree_curve import tree_curve
 from amber_lib.settings import Selecting
 from amber_lib.settings.engine import ENGINE
+from amber_lib.threads import one_blas_thread, side_by_side
 
 # Features of the lowest priority leave first. A majority of the repeats, or a purchase, adds only 1.
 CONSTANT_PRIORITY, TOO_DEAR_PRIORITY, ALWAYS_KEPT_PRIORITY = -4, -2, 2
@@ -37,6 +39,15 @@ PRETRAINED_NOTE = (
     "which would flatter their scores."
 )
 UNTRAINED_NOTE = "The ranker's biases were those of a new model, so a copy of it was trained."
+
+
+@dataclass(frozen=True)
+class Resample:
+    """The features' order in an elimination on some of the rows, and its curves if they are wanted."""
+
+    order: np.ndarray
+    curve: Curve | None = None
+    tree_curve: Curve | None = None
 
 
 class SelectionRunner:
@@ -92,28 +103,16 @@ class SelectionRunner:
         `rankers` has one for each repeat. `runs` are their rankings, if `rank` has made them already.
         With `evidence`, further eliminations resample the rows, and the kept features are tested.
         """
-        curve_splits = self._plan.curve_splits()
-        further_splits = self._plan.further_splits() if evidence else []
-        n_eliminations = len(rankers) - len(runs) + len(curve_splits) + len(further_splits)
-        if len(rankers) > 1:
-            n_eliminations += 1
-        reports = (report for _, report in split_progress(progress, range(n_eliminations)))
+        splits = [(split, Purpose.CURVE) for split in self._plan.curve_splits()]
+        if evidence:
+            splits += [(split, Purpose.EVIDENCE) for split in self._plan.further_splits()]
+        ranking_progress, *fold_progress = (report for _, report in split_progress(progress, range(1 + len(splits))))
+        jobs: list[Callable[[], Any]] = [partial(self._rank_and_merge, rankers, runs, ranking_progress)]
+        jobs += [partial(self._resample, *split, fold, fold_progress[fold]) for fold, split in enumerate(splits)]
+        (ranking, places, n_bought), *resamples = side_by_side(call, jobs, allowed=self._plan.suits_threads)
 
-        if not runs:
-            runs = [self.rank(ranker, repeat, next(reports)) for repeat, ranker in enumerate(rankers)]
-        places = np.array([run.order.argsort() for run in runs])
-        ranking = self._merge_repeats(rankers[0], places, next(reports)) if len(runs) > 1 else runs[0]
-        ranking, n_bought = self._within_budget(self._method, lambda: rankers[0], ranking, Stream.ELIMINATION, 0)
-        if n_bought and len(runs) == 1:
-            places = ranking.order.argsort()[None]
-        folds, orders = [], []
-        for fold, split in enumerate(curve_splits):
-            method, resampled = self._resample(split, fold, Purpose.CURVE, next(reports))
-            folds.append((resampled.curve, self._tree_curve(method, resampled)))
-            orders.append(resampled.order)
-        for fold, (train, validation) in enumerate(further_splits, len(curve_splits)):
-            split = train.head(ENGINE.evidence.fitted_rows), validation[:UNUSED_CURVE_ROWS]
-            orders.append(self._resample(split, fold, Purpose.EVIDENCE, next(reports))[1].order)
+        orders = [resample.order for resample in resamples]
+        folds = [(resample.curve, resample.tree_curve) for resample in resamples if resample.curve is not None]
         folds = folds or [(ranking.curve, self._tree_curve(self._method, ranking))]
         of_trees = [trees for _, trees in folds if trees is not None]
         curves = Curve.pooled([curve for curve, _ in folds]), Curve.pooled(of_trees) if of_trees else None
@@ -127,6 +126,22 @@ class SelectionRunner:
         ranking = self.rank(ranker, 0, progress)
         seconds = self._method.seconds if isinstance(self._method, BaselineMethod) else time.perf_counter() - start
         return self.select([ranker], runs=[ranking]), round(seconds, 3)
+
+    def _rank_and_merge(
+        self, rankers: Sequence[Trained[Net]], runs: Sequence[Ranking], progress: Progress
+    ) -> tuple[Ranking, np.ndarray, int | None]:
+        """The ranking of all the repeats together, each feature's place in each repeat, and the count of a budget."""
+        n_eliminations = len(rankers) - len(runs) + (len(rankers) > 1)
+        reports = (report for _, report in split_progress(progress, range(n_eliminations)))
+        if not runs:
+            runs = [self.rank(ranker, repeat, next(reports)) for repeat, ranker in enumerate(rankers)]
+        places = np.array([run.order.argsort() for run in runs])
+        ranking = self._merge_repeats(rankers[0], places, next(reports)) if len(runs) > 1 else runs[0]
+        ranking, n_bought = self._within_budget(self._method, lambda: rankers[0], ranking, Stream.ELIMINATION, 0)
+        if n_bought and len(runs) == 1:
+            places = ranking.order.argsort()[None]
+        progress(1)
+        return ranking, places, n_bought
 
     def _merge_repeats(self, ranker: Trained[Net], places: np.ndarray, progress: Progress) -> Ranking:
         """One more elimination, in which a feature stays for as long as most repeats kept it a tenth later.
@@ -155,14 +170,18 @@ class SelectionRunner:
         ranking = self._eliminate(method, get_ranker, stream, BUDGET_INDEX + index, no_progress, lambda _: is_bought)
         return ranking, len(bought)
 
-    def _resample(
-        self, split: tuple[Rows, Rows], fold: int, purpose: Purpose, progress: Progress
-    ) -> tuple[Method, Ranking]:
-        """A whole new elimination on this split, with the method that ran it."""
-        method = self._method_on(*split, purpose)
-        train = cache(partial(method.train, Stream.FOLD_TRAINING.rng(self._settings.seed, fold), no_progress))
-        ranking = self._eliminate(method, train, Stream.FOLD_ELIMINATION, fold, progress)
-        return method, self._within_budget(method, train, ranking, Stream.FOLD_ELIMINATION, fold)[0]
+    def _resample(self, split: tuple[Rows, Rows], purpose: Purpose, fold: int, progress: Progress) -> Resample:
+        """A whole new elimination on this split."""
+        train, validation = split
+        if purpose is Purpose.EVIDENCE:
+            train, validation = train.head(ENGINE.evidence.fitted_rows), validation[:UNUSED_CURVE_ROWS]
+        method = self._method_on(train, validation, purpose)
+        get_ranker = cache(partial(method.train, Stream.FOLD_TRAINING.rng(self._settings.seed, fold), no_progress))
+        ranking = self._eliminate(method, get_ranker, Stream.FOLD_ELIMINATION, fold, progress)
+        ranking, _ = self._within_budget(method, get_ranker, ranking, Stream.FOLD_ELIMINATION, fold)
+        if purpose is Purpose.EVIDENCE:
+            return Resample(ranking.order)
+        return Resample(ranking.order, ranking.curve, self._tree_curve(method, ranking))
 
     def _tree_curve(self, method: Method, ranking: Ranking) -> Curve | None:
         if not self._plan.curve_has_trees:
@@ -189,11 +208,7 @@ class SelectionRunner:
         elimination = Elimination(method.problem, self._checkpoints, f"{stream.value}.{index}")
         if elimination.is_finished:
             return elimination.ranking()
-        with (
-            method.engine(get_ranker(), stream.rng(self._settings.seed, index)) as engine,
-            # NumPy's idle threads spin, and would take the cores from TensorFlow's between its turns.
-            threadpool_limits(1, "blas"),
-        ):
+        with method.engine(get_ranker(), stream.rng(self._settings.seed, index)) as engine, one_blas_thread():
             return elimination.run(engine, priority, progress, self._settings.stop_after)
 
     def _method_on(self, train: Rows, validation: Rows, purpose: Purpose = Purpose.RANKING) -> Method:

@@ -6,6 +6,7 @@ from amber_lib.data.rows import Problem
 from amber_lib.models.trees import train_trees, trees_per_round
 from amber_lib.selection.curve import Curve
 from amber_lib.settings.engine import ENGINE
+from amber_lib.threads import side_by_side
 
 
 def tree_curve(problem: Problem, order: np.ndarray, *, for_count: bool) -> Curve | None:
@@ -23,12 +24,15 @@ def tree_curve(problem: Problem, order: np.ndarray, *, for_count: bool) -> Curve
         "num_leaves": settings.curve_leaves,
         "max_bin": settings.curve_bins,
     }
-    counts, outputs = _rising_counts(len(order)), []
-    for count in counts:
+
+    def outputs_at(count: int) -> np.ndarray:
         inputs = np.flatnonzero(np.isin(problem.feature_of_input, order[:count]))
         trees, x = train_trees(task, train, inputs, max(settings.curve_rounds), parameters), validation.x(inputs)
         staged = np.array([trees.predict(x, n_rounds) for n_rounds in settings.curve_rounds])
-        outputs.append(staged[(task.row_losses(staged, validation.y) @ validation.weight).argmin()])
+        return np.asarray(staged[(task.row_losses(staged, validation.y) @ validation.weight).argmin()])
+
+    counts = _rising_counts(len(order))
+    outputs = side_by_side(outputs_at, counts[::-1])[::-1]  # the slowest first
     return Curve.of_outputs(task, np.array(outputs), validation, counts)
 
 

@@ -2,13 +2,17 @@
 
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from amber_lib.artifacts.dataset import DatasetDirectory
 from amber_lib.artifacts.models import ModelDirectory
 from amber_lib.artifacts.ranking import RankingDirectory
 from amber_lib.data.new_data.reader import Schema
+from amber_lib.progress import split_progress
 from amber_lib.steps.counts import final_counts
 from amber_lib.steps.parts import items_of_part
 from amber_lib.steps.step import Step, StepContext
+from amber_lib.threads import side_by_side
 
 if TYPE_CHECKING:
     from amber_lib.tracking.tracker import Tracker
@@ -16,18 +20,23 @@ if TYPE_CHECKING:
 
 def train_final(context: StepContext, out: ModelDirectory) -> None:
     """Write the chosen count's model and schema, and models of other counts. A pod trains its part of the counts."""
+    from amber_lib.models import backend
     from amber_lib.models.final import final_model
 
     ranking, data = context.input(RankingDirectory), context.dataset.read()
     encoding, selected = data.metadata.encoding, ranking.choice.selected
     order, table = ranking.read_order(encoding), ranking.read_table()
-    counts, histories = items_of_part(final_counts(context.dataset, ranking), context.share.part), []
-    for done, count in enumerate(counts, 1):
+    counts = items_of_part(final_counts(context.dataset, ranking), context.share.part)
+    progress = dict(split_progress(context.progress, counts))
+
+    def train(count: int) -> pd.DataFrame:
         trained = final_model(data, context.settings, context.trust, encoding.inputs_of(order[:count]), count, table)
         out.write_model(None if count == len(selected) else count, trained.model)
-        histories.append(trained.history.assign(n_features=count))
-        context.progress(done / len(counts))
-    out.write_history(histories)
+        progress[count](1)
+        return trained.history.assign(n_features=count)
+
+    in_threads = context.settings.final_model is None and backend.suits_threads(data.n_cells)
+    out.write_history(side_by_side(train, counts[::-1], allowed=in_threads)[::-1])  # the slowest first
     out.write_schema(Schema.of(data.metadata, selected))
 
 

@@ -150,8 +150,8 @@ def effects_in_fitting_rows(levels, y, turn, n_validation=50):
 @given(st.integers(0, 1000))
 def test_a_rows_effect_comes_from_the_training_rows_of_earlier_turns(seed):
     rng = np.random.default_rng(seed)
-    shop, turn = np.arange(300) % 80, rng.integers(40, size=300)
-    y = rng.normal(size=80)[shop] * 3 + rng.normal(size=300) / 10
+    shop, turn = np.arange(300) % 90, rng.integers(40, size=300)  # no shop has rows enough for a flag
+    y = rng.normal(size=90)[shop] * 3 + rng.normal(size=300) / 10
     found = effects_in_fitting_rows([f"shop {i}" for i in shop], y, turn)
     is_training = np.arange(300) < 250
     for row in range(0, 300, 7):

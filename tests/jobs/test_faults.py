@@ -277,6 +277,11 @@ def test_somebody_elses_folder_runs_no_code(kind, finished):
     shutil.copytree(finished[0], "theirs")
     Path("theirs_code.py").write_text("open('ran', 'w')\ndef build(): pass")
     path, words = Path("theirs/model/model.keras"), f"apply theirs {finished[1]} --predict --out p.csv"
+    if kind != "settings":  # a blend's own file would be read first
+        Path("theirs/model/model.blend.json").unlink()
+        manifest = json.loads((manifest_file := Path("theirs/model/manifest.json")).read_text())
+        del manifest["sizes"]["model.blend.json"]
+        manifest_file.write_text(json.dumps(manifest))
     if kind == "lambda":
         keras.Sequential([keras.Input((1,)), keras.layers.Lambda(lambda x: open("ran", "w") and x)]).save(path)  # noqa: SIM115
         Path("ran").unlink()

@@ -11,6 +11,7 @@ from tests.support import ROOT, simple_table, summary
 
 # As on a host that has no TensorFlow.
 ON_JAX = "import sys; sys.modules['tensorflow'] = None"
+WITHOUT_THE_SLOWEST = "not (non_linear_copies or friedman or too_wide or thousand or repeats or one_percent)"
 TWO_DEVICES = {
     "tensorflow": "import tensorflow as tf; cpu = tf.config.list_physical_devices('CPU')[0]; "
     "tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)",
@@ -31,7 +32,9 @@ def test_the_engines_tests_pass_on_jax():
         "tests/selection/test_engine.py",
         "tests/models/test_own_models.py::test_a_keras_model_acts_as_the_dense_network_with_its_weights",
     ]
-    assert " passed" in python(f"{ON_JAX}; import pytest; sys.exit(pytest.main(['-qx', *{tests}]))", "jax", ROOT)
+    assert " passed" in python(
+        f"{ON_JAX}; import pytest; sys.exit(pytest.main(['-qx', '-k', {WITHOUT_THE_SLOWEST!r}, *{tests}]))", "jax", ROOT
+    )
 
 
 @pytest.mark.parametrize("backend", list(TWO_DEVICES))

@@ -79,7 +79,7 @@ def test_the_five_steps_run_inside_the_image(container, bucket, tracking_server,
         buildah(*inside, *spec["command"], *(call if word == "{{$}}" else word for word in spec["args"]))
 
     assert set(json.loads((shared / "ranking/selection.json").read_text())["selected"]) == {"x0", "x1"}
-    assert "curve-val-accuracy" in (shared / "page").read_text()
+    assert "Choose the count" in (shared / "page").read_text()
     client = mlflow.MlflowClient(tracking_server)
     (run,) = client.search_runs(client.get_experiment_by_name("image").experiment_id)
     assert run.info.status == "FINISHED"

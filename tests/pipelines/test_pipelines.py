@@ -156,7 +156,7 @@ def test_the_components_alone_give_the_commands_result_and_survive_an_outage(fin
     components.steps.train_final(dataset, ranking, down, model)
     components.steps.evaluate(dataset, ranking, model, down, report, metrics, page)
     assert metrics.metadata["selected_test_accuracy"] == summary(folder)["test_score"]
-    assert "curve-val-accuracy" in Path(page.path).read_text()
+    assert "Choose the count" in Path(page.path).read_text()
     components.joins.save(dataset, ranker, ranking, model, report, store, out="run")
     assert len(history(mlflow.MlflowClient(store), summary("run")["mlflow_run_id"], "val_accuracy")) == 7
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from amber_lib.errors import AmberError
 from amber_lib.models.backend.loading import load_keras
+from amber_lib.settings.memory import MEMORY
 
 # Every other module takes Keras from here, so that it always loads quietly.
 if TYPE_CHECKING:
@@ -55,6 +56,11 @@ def padded(array: Tensor, axis: int) -> Tensor:
 def has_gpu() -> bool:
     """Whether the backend sees a GPU."""
     return bool(_backend.devices("gpu"))
+
+
+def suits_threads(n_cells: int) -> bool:
+    """Whether several dense networks may train at once, on tables of this size. A thread has a device of its own."""
+    return n_cells <= MEMORY.batch and not has_gpu()
 
 
 def devices() -> list[Any]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from amber_lib.data.rows import Problem
 from amber_lib.models.trees import trees_per_round
@@ -14,6 +13,7 @@ from amber_lib.selection.evidence.swaps import find_swaps
 from amber_lib.selection.row_plan import RowPlan
 from amber_lib.selection.streams import Stream
 from amber_lib.settings.engine import ENGINE
+from amber_lib.threads import one_blas_thread, side_by_side
 
 
 def examine_kept(plan: RowPlan, kept: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, Swaps]:
@@ -39,15 +39,22 @@ def examine_kept(plan: RowPlan, kept: np.ndarray, places: np.ndarray) -> tuple[n
     most_rows = int(np.clip(ENGINE.evidence.tested_cells // count, *ENGINE.evidence.tested_rows)) // len(splits)
     problems = [plan.problem(train, held_out.head(most_rows)) for train, held_out in splits]
     n_donors, with_trees = _affordable(problems, count)
-    rng = Stream.EVIDENCE.rng(plan.settings.seed, 0)
-    with threadpool_limits(1, "blas"):  # as in an elimination
-        folds = [HeldOut(problem, inputs, rng, with_trees=with_trees) for problem in problems]
-        gains: dict[int, list[Gains]] = {feature: [] for feature in kept}
-        for fold, mask in zip(folds, may_test, strict=True):
-            for feature, outputs in zip(kept[mask], _with_donors(fold, kept[mask], n_donors, rng), strict=True):
-                gains[feature].append(Gains.of(problems[0].task, fold.rows, outputs))
+
+    def test(number: int) -> tuple[HeldOut, dict[int, Gains]]:
+        problem, features, rng = (
+            problems[number],
+            kept[may_test[number]],
+            Stream.EVIDENCE.rng(plan.settings.seed, number),
+        )
+        fold = HeldOut(problem, inputs, rng, with_trees=with_trees)
+        gains = (Gains.of(problem.task, fold.rows, outputs) for outputs in _with_donors(fold, features, n_donors, rng))
+        return fold, dict(zip(features, gains, strict=True))
+
+    with one_blas_thread():
+        folds, by_fold = zip(*side_by_side(test, range(len(problems)), allowed=plan.suits_threads), strict=True)
         swaps = find_swaps(plan.problem(*plan.ranking_split()), folds, kept, list(encoding.features))
-    p_values = np.array([p_value(gains[feature], cross_fitted=len(folds) > 1) for feature in kept])
+    by_feature = ([gains[feature] for gains in by_fold if feature in gains] for feature in kept)
+    p_values = np.array([p_value(gains, cross_fitted=len(folds) > 1) for gains in by_feature])
     return q_values(p_values, n_candidates), swaps
 
 

@@ -1,0 +1,53 @@
+"""Independent pieces of work side by side. NumPy, Arrow, TensorFlow and LightGBM all compute without Python's lock."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from typing import TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+MAX_THREADS = 4  # more would mostly wait for Python's lock, and each holds its own copy of some rows
+NAME = "amber-worker"
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def n_cores() -> int:
+    """The cores that the caller may use. joblib knows a container's share of them, and OpenMP does not."""
+    return 1 if _is_worker() else int(joblib.cpu_count())
+
+
+def side_by_side(function: Callable[[Item], Result], items: Iterable[Item], *, allowed: bool = True) -> list[Result]:
+    """`function` of each item, in threads if that is `allowed`. The results do not depend on the number of cores."""
+    if not allowed:
+        return [function(item) for item in items]
+    with one_blas_thread():
+        if n_cores() == 1:
+            return [function(item) for item in items]
+        with ThreadPoolExecutor(min(n_cores(), MAX_THREADS), NAME) as pool:
+            return list(pool.map(function, items))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """NumPy's idle threads spin, and would take the cores from other work between its turns."""
+    # The limit is the whole process's, and is set already around the workers.
+    with nullcontext() if _is_worker() else _blas().limit(limits=1):
+        yield
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    """Found once, since that searches every loaded library."""
+    import scipy.linalg  # noqa: F401  # it has a BLAS of its own
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _is_worker() -> bool:
+    return threading.current_thread().name.startswith(NAME)
