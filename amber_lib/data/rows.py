@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from amber_lib.metrics import standard_error
 from amber_lib.metrics.task import Task
@@ -109,6 +110,11 @@ class Rows:
     def mean_and_error(self, values: np.ndarray) -> tuple[float, float]:
         """The weighted mean of `values`, shape (rows,), and its standard error with groups as the independent draws."""
         return standard_error.mean_and_error(values, self.weight, self.group)
+
+    @property
+    def n_groups(self) -> int:
+        """The number of groups, which are the independent draws."""
+        return len(pd.unique(self.group))
 
     def effective_size(self) -> float:
         """How many rows of balanced classes would tell as much. With a rare class, that is far fewer."""

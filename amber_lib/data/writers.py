@@ -78,21 +78,22 @@ def _write_text(batches: Iterable[Batch], path: Path) -> int:
             frame = batch.cells
             for name, dtype in frame.dtypes.items():
                 if dtype.kind == "O":
-                    text = frame[name].astype("str")
-                    frame[name] = _escape_formulas(text)
-                    if name in batch.parsed:  # -$1,200 is a number, and stays as it is
-                        frame[name] = frame[name].mask(np.isfinite(batch.values(name)), text)
-            header = _escape_formulas(pd.Series(frame.columns, dtype="str")).tolist()
+                    is_number = np.isfinite(batch.values(name)) if name in batch.parsed else np.zeros(len(frame), bool)
+                    frame[name] = _escape_formulas(frame[name].astype("str"), is_number)
+            header = _escape_formulas(pd.Series(frame.columns, dtype="str"), np.zeros(frame.shape[1], bool)).tolist()
             frame.to_csv(file, sep=_separator(path), header=header if rows == 0 else False, index=False)
             rows += len(frame)
     return rows
 
 
-def _escape_formulas(cells: pd.Series) -> pd.Series:
-    """The cells with an apostrophe before each formula. A spreadsheet would run `=1+1`, but shows `'=1+1` as text."""
-    suspects = cells[cells.str.contains(r"^\s*[=@+-]")]
-    formulas = suspects.index[[bool(re.match(FORMULA, cell)) for cell in suspects]]
-    return cells.mask(cells.index.isin(formulas), "'" + cells) if len(formulas) else cells
+def _escape_formulas(cells: pd.Series, is_number: np.ndarray) -> pd.Series:
+    """The cells with an apostrophe before each formula. A spreadsheet would run `=1+1`, but shows `'=1+1` as text.
+
+    A cell that `is_number`, such as -$1,200, stays as it is.
+    """
+    texts = cells[~is_number].drop_duplicates()
+    formulas = [text for text in texts[texts.str.contains(r"^\s*[=@+-]")] if re.match(FORMULA, text)]
+    return cells.mask(cells.isin(formulas) & ~is_number, "'" + cells) if formulas else cells
 
 
 def _write_parquet(batches: Iterator[Batch], path: Path) -> int:

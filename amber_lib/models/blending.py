@@ -96,7 +96,7 @@ def _weights(task: Task, departures: np.ndarray, constant: np.ndarray, rows: Row
     `departures` has shape (members, rows, n_outputs). With few groups of rows, the prior keeps the shares near equal.
     """
     equal = np.full(len(departures), 1 / len(departures))
-    n_draws = float(len(np.unique(rows.group)))
+    n_draws = float(rows.n_groups)
     if task.name == "regression":  # a squared error over twice the variance is a negative log likelihood
         n_draws /= 2 * max(min(_mean_loss(task, constant + one, rows) for one in departures), 1e-9)
 

@@ -41,7 +41,7 @@ def _top_accuracy(data: Dataset, ranking: pd.DataFrame, count: int) -> float | N
 
     The ranking has then fitted the validation rows too, so only the curve tells how often the model is right.
     """
-    n_groups, n_features = len(np.unique((data.train + data.validation).group)), len(ranking)
+    n_groups, n_features = (data.train + data.validation).n_groups, len(ranking)
     is_flattered = count < n_features and n_groups < ENGINE.blend.flattered_groups_per_feature * n_features
     if not is_flattered or "val_accuracy" not in ranking or len(data.validation) >= ENGINE.rows.rank_on_all_below:
         return None

@@ -222,7 +222,7 @@ def _best_places(plan: RowPlan, orders: Sequence[np.ndarray]) -> Sequence[np.nda
 def _is_at_chance(curve: Curve, signal: np.ndarray) -> bool:
     """A few validation rows show little, so they need show less if a feature has signal. Groups can feign that."""
     usual, with_signal = ENGINE.count.chance_standard_errors
-    has_independent_rows = len(np.unique(curve.rows.group)) > len(curve.rows) / 2
+    has_independent_rows = curve.rows.n_groups > len(curve.rows) / 2
     return curve.at_chance(with_signal if signal.any() and has_independent_rows else usual)
 
 

@@ -81,7 +81,7 @@ class RowPlan:
             if train.time is None:
                 return self._folds(train, always_fitted=validation)
             return self._folds(train) if np.ptp(train.time) else []  # the validation rows lie in each fold's future
-        groups, rng = np.unique(train.group), Stream.HALVES.rng(self.settings.seed, 0)
+        groups, rng = np.flatnonzero(np.bincount(train.group)), Stream.HALVES.rng(self.settings.seed, 0)
         halves = (rng.permutation(groups)[::2] for _ in range(ENGINE.evidence.halves))
         return [(train[np.isin(train.group, half)], validation) for half in halves]
 
@@ -129,4 +129,4 @@ class RowPlan:
 
 def _n_draws(rows: Rows) -> float:
     """How much the rows tell, in independent rows of balanced classes, if the rows of a group are alike."""
-    return min(rows.effective_size(), len(np.unique(rows.group)))
+    return min(rows.effective_size(), rows.n_groups)

@@ -21,8 +21,10 @@ from amber_lib.data.readers.spill import Frame, SpilledFrame, SpilledMatrix
 from amber_lib.data.rows import take
 from amber_lib.errors import AmberError, did_you_mean, quote_names
 from amber_lib.settings import Selecting, Settings, Spelling
+from amber_lib.threads import side_by_side
 
 ANY_SPELLING = Spelling()  # leaves both the decimal mark and the date order to the table
+MIN_ROWS_FOR_THREADS = 100_000  # a shorter column's work is mostly Python's
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class Table:
 
     def column(self, j: int) -> np.ndarray:
         """A copy of column `j`, as float64 of shape (rows,)."""
+        if self.on_disk and self.missing_codes is None:
+            return np.array(self.values.column(j), np.float64)
         return self.take(np.arange(len(self)), np.array([j]))[:, 0].astype(np.float64)
 
     def with_columns(self, changed: Mapping[int, tuple[Column, np.ndarray]]) -> "Table":
@@ -200,18 +204,20 @@ def _parse_each_column(
     """Parse the columns that have one reading, and then the ambiguous ones in the spelling that the others showed."""
     spilled = isinstance(frame, SpilledFrame) and frame.shape[1] > 1
     values = SpilledMatrix(frame.shape) if spilled else np.empty(frame.shape, order="F")
-    columns: dict[int, Column] = {}
-    ambiguous: list[tuple[int, str, Kind]] = []
+    names, columns = list(frame.columns), {}
+    ambiguous: dict[int, Kind] = {}
     marks: list[set[str]] = []  # the decimal marks that each column of numbers in text allows
     orders: list[set[str]] = []  # likewise, the orders of day and month
-    for j, (name, series) in enumerate(frame.items()):
-        kind, rules = kinds.get(name), rules_of(name)
+
+    def parse_unless_ambiguous(j: int) -> None:
+        name = names[j]
+        series, kind, rules = frame[name], kinds.get(name), rules_of(name)
         is_open = kind is None and not rules.declared
         if (is_open or kind == "date") and types.is_datetime64_any_dtype(series):
             columns[j], values[:, j] = Column(name, "date"), cells.seconds_since_1970(series)
         elif (is_open or kind == "number") and (numbers := _plain_numbers(series, rules.missing)) is not None:
             columns[j], values[:, j] = Column(name), numbers
-            if types.is_string_dtype(series) and (numbers % 1 > 0).any():
+            if types.is_string_dtype(series) and (numbers > np.floor(numbers)).any():
                 marks.append({"point"})
         else:
             text, readings = TextColumn(series, kind, rules), set()
@@ -222,14 +228,15 @@ def _parse_each_column(
                 readings = text.date_orders()
                 orders.append(readings)
             if len(readings) > 1:
-                ambiguous.append((j, name, text.kind))  # read again later, since all of them may not fit in memory
+                ambiguous[j] = text.kind  # read again later, since all of them may not fit in memory
             else:
                 columns[j], values[:, j] = text.parse(spelling)
 
-    spelling = _settled_spelling(spelling, marks, orders, usual)
-    for j, name, kind in ambiguous:
-        columns[j], values[:, j] = TextColumn(frame[name], kind, rules_of(name)).parse(spelling)
-    return Table([columns[j] for j in range(len(columns))], values, spelling)
+    side_by_side(parse_unless_ambiguous, range(len(names)), allowed=len(frame) >= MIN_ROWS_FOR_THREADS)
+    settled = _settled_spelling(spelling, marks, orders, usual)
+    for j, kind in sorted(ambiguous.items()):
+        columns[j], values[:, j] = TextColumn(frame[names[j]], kind, rules_of(names[j])).parse(settled)
+    return Table([columns[j] for j in range(len(names))], values, settled)
 
 
 def _is_sparse_number(dtype: object) -> bool:
@@ -263,7 +270,7 @@ def _plain_numbers(series: pd.Series, missing: Sequence[str]) -> np.ndarray | No
 
 def _points_may_separate_thousands(texts: pd.Series) -> bool:
     has_points = texts.str.contains(".", regex=False).any()
-    return bool(has_points and texts.dropna().str.fullmatch(cells.NUMBER["comma"]).all())
+    return bool(has_points and texts.drop_duplicates().dropna().str.fullmatch(cells.NUMBER["comma"]).all())
 
 
 def _settled_spelling(given: Spelling, marks: list[set[str]], orders: list[set[str]], usual: Spelling) -> Spelling:

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from amber_lib.data.columns.cells import MISSING
@@ -118,7 +117,8 @@ def _ends_in_totals(cells: pd.DataFrame) -> bool:
     """Whether the last row, and no other, starts with a word such as Total."""
     if len(cells) < MIN_ROWS_WITH_TOTAL:
         return False
-    return bool(np.flatnonzero(cells.iloc[:, 0].str.fullmatch(TOTAL)).tolist() == [len(cells) - 1])
+    first_cells = cells.iloc[:, 0]
+    return bool(first_cells[-1:].str.fullmatch(TOTAL).all() and first_cells.str.fullmatch(TOTAL).sum() == 1)
 
 
 def _is_blank(column: pd.Series) -> pd.Series:

@@ -4,6 +4,7 @@ import copy
 import os
 import pickle
 import tempfile
+import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -23,14 +24,16 @@ class Scratch:
 
     def __init__(self) -> None:
         self._file, self.size = tempfile.TemporaryFile(), 0  # noqa: SIM115
+        self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 
     def write(self, content: Any, at: int | None = None) -> int:
         """Write a buffer at the offset `at`, or else at the end, and return its offset."""
-        at = self.size if at is None else at
-        self._file.seek(at)
-        self.size = max(self.size, at + self._file.write(content))
-        self._file.flush()
+        with self._lock:
+            at = self.size if at is None else at
+            self._file.seek(at)
+            self.size = max(self.size, at + self._file.write(content))
+            self._file.flush()
         return at
 
     def read(self, at: int, size: int) -> bytes:
@@ -149,13 +152,23 @@ class SpilledMatrix:
 
     def take(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """These rows and columns, as an array of shape (len(rows), len(columns))."""
+        distinct, copies = np.unique(columns, return_inverse=True)  # a category has many inputs
+        return self._take_distinct(rows, distinct)[copies].T
+
+    def column(self, j: int) -> np.ndarray:
+        """All of column `j`, as a read-only array."""
+        offset, dtype = self._columns[j]
+        return self._scratch.array(offset, self.shape[0], dtype)
+
+    def _take_distinct(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Transposed, to shape (len(columns), len(rows))."""
         block_rows = max(MIN_BLOCK_ROWS, MEMORY.block // len(columns))
         order = np.argsort(rows, kind="stable")
         blocks, firsts = np.unique(rows[order] // block_rows, return_index=True)
         parts = []
         for start, wanted in zip(blocks * block_rows, np.split(order, firsts[1:]), strict=True):
             parts.append(self._block(start, block_rows, columns).take(rows[wanted] - start, 1))
-        return np.hstack(parts).T[order.argsort(kind="stable")]
+        return np.hstack(parts).take(order.argsort(kind="stable"), 1)
 
     def _block(self, start: int, n_rows: int, columns: np.ndarray) -> np.ndarray:
         """Up to `n_rows` rows from `start`, transposed to shape (len(columns), rows)."""

@@ -88,7 +88,7 @@ class _Correlations:
     def __init__(self, data: Dataset) -> None:
         self._rows = (data.train + data.validation).head(ROWS)
         self._share = self._rows.weight / self._rows.weight.sum()
-        self._rows_per_unit = len(self._rows) / len(np.unique(self._rows.group))
+        self._rows_per_unit = len(self._rows) / self._rows.n_groups
         self._targets = self._standardised(data.metadata.target.task.targets(self._rows.y))
         self._inputs = data.metadata.encoding.inputs
         self._inputs_of: dict[str | None, list[int]] = {}

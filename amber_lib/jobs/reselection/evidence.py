@@ -31,7 +31,7 @@ class Gain:
     def of(cls, challenger: np.ndarray, incumbent: np.ndarray, rows: Rows, constant_loss: float) -> "Gain":
         """From each row's loss under the two models, and the mean loss of a constant answer."""
         mean, error = rows.mean_and_error(incumbent - challenger)
-        draws = len(np.unique(rows.group))
+        draws = rows.n_groups
         lower_bound = mean - special.stdtrit(draws - 1, CONFIDENCE) * error if draws > 1 else -np.inf
         loss = float(np.average(incumbent, weights=rows.weight))
         learned = abs(constant_loss - loss)
