@@ -1,5 +1,6 @@
 """Independent pieces of work side by side. NumPy, Arrow, TensorFlow and LightGBM all compute without Python's lock."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,8 +19,11 @@ Result = TypeVar("Result")
 
 
 def n_cores() -> int:
-    """The cores that the caller may use. joblib knows a container's share of them, and OpenMP does not."""
-    return 1 if _is_worker() else int(joblib.cpu_count())
+    """The cores that the caller may use: a container's share of them, or OMP_NUM_THREADS as in scikit-learn."""
+    if _is_worker():
+        return 1
+    wanted = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(wanted)) if wanted.isdecimal() else int(joblib.cpu_count())
 
 
 def side_by_side(function: Callable[[Item], Result], items: Iterable[Item], *, allowed: bool = True) -> list[Result]:

@@ -40,7 +40,8 @@ class Trees:
         """Logits or the standardised target, shape (rows, n_outputs): from the first `n_rounds`, or from all."""
         if not len(x):
             return np.empty((0, self.n_outputs))
-        scores = self.booster.predict(x, num_iteration=n_rounds, raw_score=True, num_threads=_n_threads(x.size))
+        n_threads = _n_threads(len(x) * (n_rounds or self.n_rounds))
+        scores = self.booster.predict(x, num_iteration=n_rounds, raw_score=True, num_threads=n_threads)
         scores = np.reshape(scores, (len(x), -1))
         return np.hstack([-scores / 2, scores / 2]) if self.n_outputs == 2 else scores
 
@@ -103,6 +104,6 @@ def _objective(task: Task) -> dict[str, Any]:
     return {"objective": "binary"} if task.n_outputs == 2 else {"objective": "multiclass", "num_class": task.n_outputs}
 
 
-def _n_threads(n_cells: int) -> int:
-    """Threads only slow a small table down."""
-    return 1 if n_cells < ENGINE.trees.min_cells_for_threads else n_cores()
+def _n_threads(work: int) -> int:
+    """Threads only slow a small table down. `work` is the rows times the inputs, or times the rounds that predict."""
+    return 1 if work < ENGINE.trees.min_cells_for_threads else n_cores()

@@ -27,7 +27,8 @@ def tree_curve(problem: Problem, order: np.ndarray, *, for_count: bool) -> Curve
 
     def outputs_at(count: int) -> np.ndarray:
         inputs = np.flatnonzero(np.isin(problem.feature_of_input, order[:count]))
-        trees, x = train_trees(task, train, inputs, max(settings.curve_rounds), parameters), validation.x(inputs)
+        seen = {"feature_fraction": min(1.0, settings.curve_inputs / len(inputs))}
+        trees, x = train_trees(task, train, inputs, max(settings.curve_rounds), parameters | seen), validation.x(inputs)
         staged = np.array([trees.predict(x, n_rounds) for n_rounds in settings.curve_rounds])
         return np.asarray(staged[(task.row_losses(staged, validation.y) @ validation.weight).argmin()])
 

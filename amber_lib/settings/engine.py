@@ -263,6 +263,8 @@ class TreeSettings:
     """Their leaves."""
     curve_bins: int = 63
     """Their bins for an input."""
+    curve_inputs: int = 200
+    """Of more inputs, each of them sees a random choice of so many."""
     curve_count_ratio: float = 1.4
     """Ratio between the feature counts at which they are trained."""
     final_work: int = 8_000_000
