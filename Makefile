@@ -8,7 +8,7 @@ READY := $(INSTALLED) $(SCHEMAS)
 
 BASE ?= docker.io/library/python:3.12-slim-bookworm
 
-.PHONY: demo test test-fast test-image test-airflow test-cluster lint lock
+.PHONY: demo test test-long test-fast test-image test-airflow test-cluster lint lock
 
 demo: $(READY)
 	$(BIN)/python examples/cancer.py amber-runs/cancer.csv
@@ -17,9 +17,13 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -q -n 2
 
+# Simulated weeks, repeated kills, large tables and whole pipelines.
+test-long: $(READY)
+	$(BIN)/pytest -q -n 2 -m 'long and not airflow and not cluster'
+
 # Without the tests that take seconds or need a server.
 test-fast: $(READY)
-	$(BIN)/pytest -q -n 2 -m 'not slow and not service and not image and not airflow and not cluster'
+	$(BIN)/pytest -q -n 2 -m 'not slow and not long and not service and not image and not airflow and not cluster'
 
 # Needs buildah. BASE is any Debian image with python3 and its venv module.
 test-image: $(READY)

@@ -129,7 +129,7 @@ for options in ({"final_model": Mine()}, {"ranker": build, "final_model": build}
 """
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_scripts_own_class_and_function_are_models():
     simple_table().to_csv("t.csv", index=False)
     Path("script.py").write_text(SCRIPT)

@@ -94,7 +94,7 @@ def test_read_only_input_is_left_alone():
     np.testing.assert_array_equal(x, before)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_sparse_matrix_is_never_dense_as_a_whole(monkeypatch):
     monkeypatch.setattr(MEMORY, "cells", 4_000_000)
     rng = np.random.default_rng(0)

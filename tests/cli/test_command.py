@@ -153,7 +153,7 @@ def test_regression_with_a_config_file_groups_and_all_counts():
     assert "RMSE" in printed
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_pure_noise_scores_at_chance_and_says_so():
     noise_table(2000, 1000).assign(y=np.arange(2000) % 2).to_parquet("noise.parquet")
     printed = amber("run noise.parquet --target y --out run").output

@@ -118,7 +118,7 @@ def experiment(name, data, words=""):
     return summary("run"), Path("run/report/report.html").read_text("utf-8")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_mnist_example():
     digits = load_digits()
     x, y = digits.images.astype(np.uint8), digits.target
@@ -146,7 +146,7 @@ def test_the_cancer_example(caplog):
     assert "retracing" not in caplog.text
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_radio_example_never_splits_a_pair():
     x, names = signals(40)
     content = {(name, snr): x[names == name, :, :16] for name in MODULATIONS for snr in (16, 18)}

@@ -72,7 +72,7 @@ def test_a_spilled_matrix_gives_what_an_array_does(rows, columns):
 
 
 @pytest.mark.parametrize("order", ["y", "time"])
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_sorted_table_is_sampled_from_end_to_end(order, monkeypatch):
     """x0 decides in the earlier rows and x1 in the later ones."""
     frame = noise_table(12_000, 10).assign(time=np.arange(12_000) / 7)

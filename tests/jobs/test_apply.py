@@ -62,7 +62,7 @@ def test_refusals_lose_nothing(finished):
     assert Path("out.csv").read_text() == "mine"
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_large_file_is_streamed(finished):
     header, _, rows = NEW.to_csv(index=False).partition("\n")
     peaks = []

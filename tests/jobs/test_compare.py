@@ -55,7 +55,7 @@ def test_a_rare_class_is_judged_by_roc_auc_and_a_repeat_keeps_the_children(store
     assert client.get_run(result["mlflow_run_id"]).data.tags["mlflow.note.content"] == "My own words"
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_all_sixteen_methods_on_cancer_with_none_ahead_of_amber_beyond_noise():
     load_breast_cancer(as_frame=True).frame.to_parquet("cancer.parquet")
     printed = amber("compare cancer.parquet --target target --methods all --counts 3 --out run").output
@@ -96,7 +96,7 @@ def test_a_method_that_does_not_fit_is_refused_before_training():
     assert summary("run")["metric"] == "r2"
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_pipeline_gives_the_commands_table_and_its_status_when_a_method_fails(store):
     simple_table().to_parquet("t.parquet")
     Path("broken.py").write_text("def build():\n    raise RuntimeError('no ranker')")

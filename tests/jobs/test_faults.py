@@ -43,7 +43,7 @@ def ranking(folder):
     return pd.read_parquet(Path(folder, "ranking.parquet")).drop(columns="redundant_with")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_twenty_kills_at_random_moments_lose_nothing():
     """Each life is a fork of one process that has done the imports, so the kills fall in the work."""
     context = multiprocessing.get_context("forkserver")
@@ -82,17 +82,18 @@ def test_twenty_kills_at_random_moments_lose_nothing():
 
 
 @contextmanager
-def stopping(monkeypatch, after=None):
+def stopping(monkeypatch, after=None, cores=1):
     """Counts the measurements of the curve, with a checkpoint at every round, and presses Ctrl-C `after` so many."""
     calls, add = [], curve.CurveRecorder.add
 
     def counted(self, outputs):
-        if len(calls) == after:
+        if after is not None and len(calls) >= after:
             raise KeyboardInterrupt
         calls.append(len(outputs))
         add(self, outputs)
 
     with monkeypatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", str(cores))
         patch.setattr(curve.CurveRecorder, "add", counted)
         patch.setattr(checkpoint, "LEAST_SECONDS", 0)
         patch.setattr(checkpoint, "WORK_PER_SAVE", 0)
@@ -265,6 +266,19 @@ def test_of_two_runs_in_one_bucket_folder_the_later_writer_stops(bucket_uri):
     assert storage_for(bucket_uri).read(f"{bucket_uri}/run/selected.txt") == b"first"
 
 
+@pytest.mark.slow
+def test_folds_that_ran_side_by_side_go_on_from_their_checkpoint(monkeypatch):
+    simple_table(columns=12).to_csv("twelve.csv", index=False)
+    with stopping(monkeypatch) as unbroken:
+        amber("select twelve.csv --target y --out unbroken")
+    with stopping(monkeypatch, after=25, cores=4):
+        amber("select twelve.csv --target y --out run", status=130)
+    with stopping(monkeypatch, cores=4) as rest:
+        amber("select twelve.csv --target y --out run")
+    assert sum(rest) < sum(unbroken) - 10
+    pd.testing.assert_frame_equal(ranking("run/ranking"), ranking("unbroken/ranking"))
+
+
 def resized(path):
     """As somebody who edits a run folder would leave it."""
     manifest = json.loads((path.parent / "manifest.json").read_text())
@@ -281,6 +295,7 @@ def test_somebody_elses_folder_runs_no_code(kind, finished):
         Path("theirs/model/model.blend.json").unlink()
         manifest = json.loads((manifest_file := Path("theirs/model/manifest.json")).read_text())
         del manifest["sizes"]["model.blend.json"]
+        manifest["files"].remove("model.blend.json")
         manifest_file.write_text(json.dumps(manifest))
     if kind == "lambda":
         keras.Sequential([keras.Input((1,)), keras.layers.Lambda(lambda x: open("ran", "w") and x)]).save(path)  # noqa: SIM115

@@ -126,7 +126,7 @@ def test_an_overtaken_run_yields(place, monkeypatch):
     assert [str(i) for i in np.flatnonzero(won)] == [Store(place).read()[0].reason]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_two_processes_at_once_leave_a_whole_store():
     runs = []
     for name, signal in (("a", ("x0", "x1")), ("b", ("x4", "x5"))):

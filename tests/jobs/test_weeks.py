@@ -42,7 +42,7 @@ def spoiled(frame, fault, rng):
     }[fault]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_served_model_keeps_up_and_quiet_weeks_leave_the_columns():
     rng, served, behind = np.random.default_rng(0), [], []
     for effects, fault in weeks():

@@ -26,7 +26,7 @@ def python(code, backend, folder=None):
     return done.stdout
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_engines_tests_pass_on_jax():
     tests = [
         "tests/selection/test_engine.py",

@@ -38,6 +38,7 @@ def commands(run_id):
     }
 
 
+@pytest.mark.long
 def test_the_tasks_commands_select_reselect_skip_and_refuse(bucket, tracking_server):
     bucket.blob("t.parquet").upload_from_string(drifting_table(600).rename(columns={"y": TARGET}).to_parquet())
     client = mlflow.MlflowClient(tracking_server)

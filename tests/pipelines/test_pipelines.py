@@ -209,6 +209,7 @@ def test_a_pod_that_dies_fails_the_run(store, monkeypatch):
     ]
 
 
+@pytest.mark.long
 def test_local_reselection_publishes_skips_and_refuses(bucket):
     bucket.blob("t.parquet").upload_from_string(drifting_table(600).to_parquet())
     words = f"local {bucket.uri}/t.parquet --target y --keep 2 --store {bucket.uri}/store"

@@ -46,6 +46,7 @@ def test_a_tie_and_chance_have_no_winner(compared, within_noise, at_chance, verd
 
 
 @desktop_only
+@pytest.mark.long
 def test_the_guides_clicks_lead_to_the_chart_and_the_report_in_mlflow(page, compared, store):
     port, (client, runs) = free_port(), children(store, compared)
     with serving(
