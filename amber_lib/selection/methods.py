@@ -28,6 +28,7 @@ from amber_lib.progress import Progress, no_progress
 from amber_lib.selection.baselines import baseline
 from amber_lib.selection.baselines.inputs import BaselineInput
 from amber_lib.selection.count import fixed_count
+from amber_lib.selection.engines.bends import MissedBends
 from amber_lib.selection.engines.fast import FastEngine
 from amber_lib.selection.engines.paper import PaperEngine
 from amber_lib.selection.engines.reliability import reliability_factors
@@ -123,6 +124,7 @@ class FastMethod(Method):
             self._settings.score_rows,
             fixed_scores,
             self._costs,
+            MissedBends(self._scaled_problem) if fixed_scores is None else None,
         )
 
     def _fixed_scores(self, rng: np.random.Generator) -> np.ndarray | None:

@@ -87,6 +87,10 @@ class ScoreSettings:
     """The best two logits are scaled to at most this far apart, since a saturated softmax has no gradient."""
     twin_power: int = 4
     """Exponent of a score's rise when a twin leaves: residual and weights both grow, and both are squared."""
+    bend_rows: int = 2048
+    """Rows in which the default ranker's errors are searched for a bend that it has missed."""
+    bend_standard_errors: float = 5.0
+    """Such a bend adds to a feature's score if it is this many standard errors from none."""
     information_rows: int = 5000
     """Rows from which each input's mutual information with the target is estimated."""
     information_max_bins: int = 8

@@ -9,6 +9,7 @@ from amber_lib.models.net import Reconstruction
 from amber_lib.models.ranker import Ranker
 from amber_lib.selection.engines import twins
 from amber_lib.selection.engines.autoencoder import HingeAutoencoder, LinearAutoencoder
+from amber_lib.selection.engines.bends import MissedBends
 from amber_lib.selection.engines.loss_rise import LossRise, estimated_loss_rise, exact_loss_rise
 from amber_lib.selection.loop import Arrays, Removals
 from amber_lib.settings.engine import ENGINE
@@ -25,6 +26,7 @@ class FastEngine:
         fixed_scores: Another method's score for each feature. The lowest then leave first, and the engine only
             measures their relevance, their redundancy and the curve.
         costs: Each feature's price, above zero. The features with the lowest score for their price then leave first.
+        bends: Adds what the ranker has missed to the scores.
     """
 
     def __init__(
@@ -35,10 +37,11 @@ class FastEngine:
         score_rows: int | None,
         fixed_scores: np.ndarray | None = None,
         costs: np.ndarray | None = None,
+        bends: MissedBends | None = None,
     ) -> None:
         self._problem, self._ranker = problem, ranker
         self._step, self._score_rows, self._fixed_scores = step, score_rows, fixed_scores
-        self._costs = costs
+        self._costs, self._bends = costs, bends
         self._inputs = np.arange(len(problem.feature_of_input))  # those that remain
         self._validation_x = problem.validation.x(self._inputs)
         self._autoencoder_seed = ranker.rng.integers(2**63)
@@ -68,6 +71,8 @@ class FastEngine:
             scores = loss_rise(residual, np.arange(len(features)))
             if self._twins:
                 scores = scores * self._twins.score_factors(position_of_input, self._ranker.settings.twin_strength)
+            if self._bends:
+                scores = scores + np.bincount(position_of_input, self._bends.gains(self._ranker.net))
             if self._costs is not None:
                 scores = self._for_the_money(scores, self._costs[features], np.bincount(position_of_input))
             chosen = self._lowest(np.where(is_candidate, scores, np.inf), position_of_input, count)
@@ -176,6 +181,8 @@ class FastEngine:
             self._hinged.remove(removed)
         if self._twins:
             self._twins.remove(removed)
+        if self._bends:
+            self._bends.remove(removed)
         self._ranker.remove(removed, reconstruction)
         kept = np.delete(np.arange(len(self._inputs)), removed)
         self._inputs, self._validation_x = self._inputs[kept], self._validation_x.take(kept, 1)
