@@ -17,6 +17,7 @@ from amber_lib.models.mlp.optimiser import Optimiser
 from amber_lib.models.mlp.ranker import DenseRanker
 from amber_lib.models.training import Trainer, validation_scores
 from amber_lib.selection.engines import fast, twins
+from amber_lib.selection.engines.bends import MissedBends
 from amber_lib.settings.engine import ENGINE
 from amber_lib.settings.memory import MEMORY
 from examples.signals import PER_SYMBOL, signals
@@ -82,9 +83,21 @@ def test_columns_that_are_set_in_one_row_of_a_thousand():
     assert AmberSelector(6).fit(x, x[:, :6].any(1)).support_[:6].all()
 
 
+def test_a_missed_bend_is_worth_its_variance_and_noise_is_worth_nothing():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 30)).astype(np.float32)
+    x[:, 1] = x[:, 1] > 1
+    y = np.abs(x[:, 0]) + x[:, 1] + rng.normal(0, 0.3, 2000)
+    blind = dense.Dense([np.zeros((30, 1), np.float32), np.array([y.mean()], np.float32)])
+    gains = MissedBends(problem_of(x, y, Regression())).gains(blind)
+    assert gains[0] == pytest.approx(1 - 2 / np.pi, rel=0.15)  # the variance of a normal's absolute value
+    assert not gains[1:].any()
+
+
+@pytest.mark.parametrize("seed", [3, 7])
 @pytest.mark.slow
-def test_friedman_keeps_the_five_true_columns_and_at_most_two_more():
-    selector = AmberSelector().fit(*make_friedman1(2000, 100, noise=1, random_state=7))
+def test_friedman_keeps_the_five_true_columns_and_at_most_two_more(seed):
+    selector = AmberSelector(random_state=seed).fit(*make_friedman1(2000, 100, noise=1, random_state=seed))
     assert selector.task_ == "regression"
     assert selector.support_[:5].all()
     assert selector.n_features_ <= 7
