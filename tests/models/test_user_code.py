@@ -38,15 +38,20 @@ def edit(name):
     os.utime(name, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
+def forget_modules():
+    for name in [name for name in sys.modules if name.startswith("my_")]:
+        del sys.modules[name]
+
+
 @pytest.fixture(autouse=True)
 def files(monkeypatch):
+    forget_modules()  # other tests leave some
     monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])
     monkeypatch.setattr(user_code, "_imported_as", {})
     for name, text in FILES.items():
         write(name, text)
     yield
-    for name in [name for name in sys.modules if name.startswith("my_")]:
-        del sys.modules[name]
+    forget_modules()
 
 
 @pytest.mark.parametrize(
