@@ -35,7 +35,6 @@ def runs(folder: Path) -> None:
             summary = command(verb, path, options, module)
             shown = ("wall", "peak_gb", "seconds", "test_score", "test_score_all_features")
             report(table=path.stem, command=verb, **{key: summary.get(key) for key in shown})
-    # Last, because a child's peak memory starts from its parent's.
     mnist = judges.load(folder / "mnist.parquet")
     AmberSelector(3).fit(*load_breast_cancer(return_X_y=True))
     report(table="mnist", fit=seconds(AmberSelector(78).fit, mnist.x, mnist.y))

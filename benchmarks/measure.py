@@ -1,7 +1,6 @@
 """Timing and printing."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -27,12 +26,10 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
 
 def process(*words: object) -> dict[str, float]:
     """The seconds and the peak memory of Python with these arguments."""
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    done = subprocess.run([sys.executable, "-m", "benchmarks.launcher", *map(str, words)], stdout=subprocess.PIPE)
+    if done.returncode:
         raise click.ClickException(f"{words} failed.")
-    return {"wall": round(time.perf_counter() - start, 2), "peak_gb": round(usage.ru_maxrss * 1024 / 1e9, 2)}
+    return json.loads(done.stdout)
 
 
 def command(verb: str, data: Path, options: str, module: str = "amber_lib", out: Path | None = None) -> dict[str, Any]:

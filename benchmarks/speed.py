@@ -1,18 +1,15 @@
 """What a user waits for in whole commands, each as a ratio to work that cannot be avoided."""
 
-import json
-import multiprocessing
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import click
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import command, process, report
+from benchmarks.measure import command, process, report, seconds
 
-READ = "import pandas, sys, time; t = time.time(); pandas.read_csv(sys.argv[1], engine='pyarrow'); "
-READ += "open(sys.argv[2], 'w').write(str(time.time() - t))"
 IMPORTS = "import pandas, pyarrow, sklearn"
 FEW_ROWS = 1000
 
@@ -35,15 +32,11 @@ def speed(table: Path, rows: int) -> None:
     """Ingest, final models and `apply` on a Parquet TABLE with a `label`, drawn up to so many rows of CSV."""
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
-        # In a process of its own, because a child's peak memory starts from its parent's.
-        writer = multiprocessing.get_context("spawn").Process(target=draw_up, args=(table, rows, home))
-        writer.start()
-        writer.join()
-        process("-c", READ, home / "long.csv", home / "seconds")
-        reading = json.loads((home / "seconds").read_text())
+        draw_up(table, rows, home)
+        reading = min(seconds(partial(pd.read_csv, home / "long.csv", engine="pyarrow")) for _ in range(3))
         summary = command("run", home / "long.csv", "--target label", out=home / "run")
         steps = summary["seconds"]
-        report(reading=round(reading, 2), **steps, wall=summary["wall"], peak_gb=summary["peak_gb"])
+        report(reading=reading, **steps, wall=summary["wall"], peak_gb=summary["peak_gb"])
         report(ingest_to_reading=round(steps["ingest"] / reading, 1))
         report(final_to_selecting=round(steps["train_final"] / (steps["train_ranker"] + steps["eliminate"]), 1))
 
