@@ -1,6 +1,6 @@
 # One image for every step. The default has NVIDIA's libraries, and runs with or without a GPU.
 # `--build-arg EXTRAS=pipelines` leaves them out, for a cluster that has no GPU.
-ARG BASE=python:3.12-slim-bookworm
+ARG BASE=python:3.14-slim-bookworm
 FROM ${BASE}
 ARG EXTRAS=pipelines,gpu
 ENV PATH=/opt/amber/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PYTHONUNBUFFERED=1

@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# TensorFlow has no build for Python 3.15 yet.
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 CONDA ?= micromamba
 BIN := .venv/bin
 INSTALLED := .venv/.installed
@@ -6,7 +8,7 @@ INSTALLED := .venv/.installed
 SCHEMAS := .venv/kubeflow/2.15.0 .venv/kubeflow/2.17.3
 READY := $(INSTALLED) $(SCHEMAS)
 
-BASE ?= docker.io/library/python:3.12-slim-bookworm
+BASE ?= docker.io/library/python:3.14-slim-bookworm
 
 .PHONY: demo test test-long test-fast test-image test-airflow test-cluster lint lock
 
@@ -25,7 +27,7 @@ test-long: $(READY)
 test-fast: $(READY)
 	$(BIN)/pytest -q -n 2 -m 'not slow and not long and not service and not image and not airflow and not cluster'
 
-# Needs buildah. BASE is any Debian image with python3 and its venv module.
+# Needs buildah. BASE is any Debian image whose python3 is 3.14, with its venv module.
 test-image: $(READY)
 	AMBER_BASE=$(BASE) $(BIN)/pytest -q -m image
 
@@ -52,17 +54,17 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# Needs uv. Run it after changing the requirements in setup.cfg.
+# Needs uv. It pins the latest release of each library. Run it after changing the requirements in setup.cfg.
 lock:
-	uv pip compile setup.cfg --extra pipelines --extra gpu --extra dev --universal --fork-strategy fewest --python-version 3.11 --no-header --no-annotate -q -o constraints.txt
+	uv pip compile setup.cfg --extra pipelines --extra gpu --extra dev --universal --fork-strategy fewest --python-version $(PYTHON_VERSION) --upgrade --no-header --no-annotate -q -o constraints.txt
 
 # Each release has a folder of its own, beside the installed one.
 $(SCHEMAS): .venv/kubeflow/%: | $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --target $@ kfp-pipeline-spec==$* kfp-kubernetes==$*
 
-$(INSTALLED): setup.cfg constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "AMBER needs Python 3.11 or later: make PYTHON=python3.12 ...")'
-	$(PYTHON) -m venv .venv
+$(INSTALLED): setup.cfg constraints.txt .python-version
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "AMBER needs Python 3.14: make PYTHON=/path/to/python3.14 ...")'
+	$(PYTHON) -m venv --clear .venv
 	@echo "Installing the pinned dependencies. The first time takes a few minutes."
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[pipelines,dev]'
 	touch $@

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
 
 Progress = Callable[[float], None]  # is called with the share of the work that is done, from 0 to 1
 ProgressFactory = Callable[[str], Progress]  # is called with a label when a piece of work starts
-Item = TypeVar("Item")
 
 
 def no_progress(share: float) -> None:
@@ -18,7 +16,7 @@ def no_progress_factory(label: str) -> Progress:
     return no_progress
 
 
-def split_progress(progress: Progress, items: Sequence[Item]) -> Iterator[tuple[Item, Progress]]:
+def split_progress[Item](progress: Progress, items: Sequence[Item]) -> Iterator[tuple[Item, Progress]]:
     """Each item, with a callback that reports its equal share of the work to `progress`. They may overlap in time."""
     shares = [0.0] * len(items)
 

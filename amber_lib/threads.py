@@ -6,16 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import cache
-from typing import TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
 
 MAX_THREADS = 4  # more would mostly wait for Python's lock, and each holds its own copy of some rows
 NAME = "amber-worker"
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def n_cores() -> int:
@@ -26,7 +22,9 @@ def n_cores() -> int:
     return max(1, int(wanted)) if wanted.isdecimal() else int(joblib.cpu_count())
 
 
-def side_by_side(function: Callable[[Item], Result], items: Iterable[Item], *, allowed: bool = True) -> list[Result]:
+def side_by_side[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], *, allowed: bool = True
+) -> list[Result]:
     """`function` of each item, in threads if that is `allowed`. The results do not depend on the number of cores."""
     if not allowed:
         return [function(item) for item in items]

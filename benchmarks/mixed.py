@@ -33,7 +33,7 @@ class Split:
     y_test: pd.Series
 
     @classmethod
-    def of(cls, path: Path, seed: int) -> "Split":
+    def of(cls, path: Path, seed: int) -> Split:
         x = pd.read_parquet(path)
         y = x.pop("label")
         return cls(*train_test_split(x, y, test_size=0.3, random_state=seed, stratify=None if y.dtype == float else y))

@@ -69,7 +69,7 @@ class Checkpoint:
             return
         try:
             flat = dict(np.load(io.BytesIO(content), allow_pickle=False))
-        except (ValueError, EOFError, zipfile.BadZipFile):
+        except ValueError, EOFError, zipfile.BadZipFile:
             logger.warning("%s is damaged, so the elimination starts again.", self._address)
             return
         if str(flat.pop("key", "")) == self._key:

@@ -90,7 +90,7 @@ class StepDirectory:
         """Count work that other pods did for this step."""
         self._pending.seconds += seconds
 
-    def copy_files(self, source: "StepDirectory", *, without: tuple[str, ...] = ()) -> None:
+    def copy_files(self, source: StepDirectory, *, without: tuple[str, ...] = ()) -> None:
         """Take the files of another directory as new files of this one."""
         for name in source.require(allow_part=True).files:
             if name not in without and name not in self._pending.files:
@@ -104,7 +104,7 @@ class StepDirectory:
         manifest.seconds = round(manifest.seconds + time.perf_counter() - self._start_time, 2)
         self._save(manifest)
 
-    def become_copy_of(self, source: "StepDirectory") -> None:
+    def become_copy_of(self, source: StepDirectory) -> None:
         """Replace the result here with a finished directory's files and manifest."""
         manifest = source.require()
         self.start(manifest)

@@ -34,7 +34,7 @@ class ModelsDirectory(StepDirectory):
         """Write the histories of all the models as one table."""
         pd.concat(histories).to_parquet(self.new_file(HISTORY), index=False)
 
-    def gather(self, parts: Sequence["ModelsDirectory"]) -> None:
+    def gather(self, parts: Sequence[ModelsDirectory]) -> None:
         """Take the models of the pods that shared the step, and join their histories."""
         for part in parts:
             self.copy_files(part, without=(HISTORY,))
@@ -46,7 +46,7 @@ class RankerDirectory(ModelsDirectory):
 
     NAME, STEP = "ranker", "train_ranker"
 
-    def read_ranker(self, repeat: int, trust: Trust) -> "Trained[Net]":
+    def read_ranker(self, repeat: int, trust: Trust) -> Trained[Net]:
         """The ranker of one repeat, counted from 0, with its history."""
         from amber_lib.models.keras.files import load_net  # loads TensorFlow
         from amber_lib.models.net import Trained
@@ -54,7 +54,7 @@ class RankerDirectory(ModelsDirectory):
         history = self.read_history()
         return Trained(load_net(self.path / _ranker_file(repeat), trust), history[history["repeat"] == repeat])
 
-    def write_ranker(self, repeat: int, ranker: "Net") -> None:
+    def write_ranker(self, repeat: int, ranker: Net) -> None:
         """Write the ranker of one repeat."""
         ranker.save(self.new_file(_ranker_file(repeat)))
 
@@ -75,7 +75,7 @@ class ModelDirectory(ModelsDirectory):
         """The feature counts that have a model."""
         return self.read_history()["n_features"].unique().tolist()
 
-    def read_model(self, count: int | None, n_outputs: int, trust: Trust) -> "Model":
+    def read_model(self, count: int | None, n_outputs: int, trust: Trust) -> Model:
         """The model on the best `count` features, which has `n_outputs` outputs."""
         from amber_lib.models import stored  # loads scikit-learn
 
@@ -89,7 +89,7 @@ class ModelDirectory(ModelsDirectory):
         """The files that predicting needs."""
         return [*self.model_files(), self.path / SCHEMA]
 
-    def write_model(self, count: int | None, model: "Model") -> None:
+    def write_model(self, count: int | None, model: Model) -> None:
         """Write the model on the best `count` features."""
         from amber_lib.models.blend import Blend, KerasCopy
 

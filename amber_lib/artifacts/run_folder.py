@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from amber_lib.artifacts.comparison import SCORES, ComparisonDirectory, TrialDirectory
 from amber_lib.artifacts.dataset import DatasetDirectory
@@ -14,7 +14,6 @@ from amber_lib.artifacts.report import ReportDirectory
 from amber_lib.storage.local import LocalStorage
 
 SELECTED, SUMMARY, COMPARISON = "selected.txt", "summary.json", SCORES
-Directory = TypeVar("Directory", bound=StepDirectory)
 
 
 class RunFolder:
@@ -24,7 +23,7 @@ class RunFolder:
         self.path = Path(path)
         self._directories: dict[type, Any] = {}
 
-    def directory(self, kind: type[Directory]) -> Directory:
+    def directory[Directory: StepDirectory](self, kind: type[Directory]) -> Directory:
         """The folder's directory of this kind, which need not exist yet."""
         directory: Directory = self._directories.setdefault(kind, kind(self.path / kind.NAME))
         return directory

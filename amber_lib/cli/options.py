@@ -4,7 +4,7 @@ import errno
 import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -15,7 +15,6 @@ from amber_lib.errors import AmberError
 from amber_lib.settings import Settings, Tracking, Validated
 from amber_lib.settings.values import is_label_file, read_config
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 LOCATIONS = (
     "data",
     "ranker",
@@ -87,7 +86,9 @@ def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
 
 
-def options_of(model: type[Validated], without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+def options_of[Command: Callable[..., Any]](
+    model: type[Validated], without: tuple[str, ...] = ()
+) -> Callable[[Command], Command]:
     """An option for each described field. One that is not given arrives as None, so that a config file can set it."""
 
     def decorate(command: Command) -> Command:
@@ -104,7 +105,7 @@ def options_of(model: type[Validated], without: tuple[str, ...] = ()) -> Callabl
     return decorate
 
 
-def run_options(command: Command, without: tuple[str, ...] = ()) -> Command:
+def run_options[Command: Callable[..., Any]](command: Command, without: tuple[str, ...] = ()) -> Command:
     """Add DATA, and an option for every setting of a run and of its tracking."""
     config = click.option("--config", metavar="FILE", help="YAML with any of these settings. Flags win.")
     return click.argument("data", required=False, metavar="DATA")(
@@ -112,10 +113,7 @@ def run_options(command: Command, without: tuple[str, ...] = ()) -> Command:
     )
 
 
-Model = TypeVar("Model", bound=Validated)
-
-
-def parse(model: type[Model], values: Mapping[str, Any]) -> Model:
+def parse[Model: Validated](model: type[Model], values: Mapping[str, Any]) -> Model:
     """The model, from those of `values` that are its fields and were given."""
     given = {name: value for name, value in values.items() if name in model.model_fields and value not in (None, ())}
     _check_locations(values)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from amber_lib.cli.options import (
-    Command,
     Commands,
     force_option,
     options_of,
@@ -55,14 +54,16 @@ def step() -> None:
     """
 
 
-def show_outcome(outcome: "Outcome") -> None:
+def show_outcome(outcome: Outcome) -> None:
     """Print what a re-selection did, and exit if it refused the data."""
     click.echo("\n".join(outcome.lines()))
     if outcome.action == "refused":
         sys.exit(REFUSED_STATUS)
 
 
-def _directory_options(inputs: Sequence[str], out: str | None = None) -> Callable[[Command], Command]:
+def _directory_options[Command: Callable[..., Any]](
+    inputs: Sequence[str], out: str | None = None
+) -> Callable[[Command], Command]:
     """An option for each directory that is read, and `--out` for the one that is written."""
     texts = {name: f"The {name} directory to read." for name in inputs}
     if out:
@@ -110,7 +111,7 @@ def ingest(**values: Any) -> None:
     click.echo(f"Wrote {values['out']}.")
 
 
-def _step_command(this: "Step") -> click.Command:
+def _step_command(this: Step) -> click.Command:
     names = [kind.NAME for kind in this.inputs]
 
     @click.command(this.name.replace("_", "-"), help=f"{this.label}.")

@@ -60,7 +60,7 @@ class Dataset:
         """The rows times the inputs."""
         return (len(self.train) + len(self.validation)) * len(self.metadata.encoding.inputs)
 
-    def encoded_once(self) -> "Dataset":
+    def encoded_once(self) -> Dataset:
         """The same rows with their inputs computed and held, if they are few. Folds read them many times."""
         rows, n_inputs = self.train + self.validation, len(self.metadata.encoding.inputs)
         if self.n_cells > MEMORY.batch:

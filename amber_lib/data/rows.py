@@ -69,7 +69,7 @@ class Rows:
     time: np.ndarray | None = None
 
     @classmethod
-    def from_arrays(cls, x: np.ndarray, y: np.ndarray) -> "Rows":
+    def from_arrays(cls, x: np.ndarray, y: np.ndarray) -> Rows:
         """Independent rows of equal weight, from inputs `x` of shape (rows, inputs) and their targets."""
         numbers = np.arange(len(x))
         return cls(partial(take, x), index=numbers, y=y, weight=np.ones(len(x)), group=numbers)
@@ -77,12 +77,12 @@ class Rows:
     def __len__(self) -> int:
         return len(self.index)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Rows":
+    def __getitem__(self, rows: np.ndarray | slice) -> Rows:
         """The rows at these positions, or under this mask."""
         time = None if self.time is None else self.time[rows]
         return Rows(self.source, self.index[rows], self.y[rows], self.weight[rows], self.group[rows], time)
 
-    def __add__(self, other: "Rows") -> "Rows":
+    def __add__(self, other: Rows) -> Rows:
         """These rows and then the `other` ones, which must have the same source."""
         time = None if self.time is None or other.time is None else np.concatenate([self.time, other.time])
         return Rows(
@@ -123,7 +123,7 @@ class Rows:
         shares = np.bincount(self.y) / len(self)
         return max(1.0, len(self) * float(1 - shares @ shares) / (1 - 1 / max(2, len(shares))))
 
-    def head(self, n: int) -> "Rows":
+    def head(self, n: int) -> Rows:
         """The first `n` rows, and further rows of each class that is rare among them.
 
         A rare class is then weighted down, so that it has the same share of the weight as in all the rows.
@@ -141,7 +141,7 @@ class Rows:
         class_factor[rare] = in_all[rare] / wanted[rare] * n / len(self)
         return replace(sample, weight=sample.weight * class_factor[sample.y])
 
-    def sample_window(self, n: int, rng: np.random.Generator) -> "Rows":
+    def sample_window(self, n: int, rng: np.random.Generator) -> Rows:
         """A weighted sample of `n` rows from one contiguous window, so that reads are sequential."""
         start = int(self.draw(1, rng)[0]) - n // 2
         window = self[np.arange(start, start + n) % len(self)] if n < len(self) else self
@@ -171,7 +171,7 @@ class Problem:
         """The number of features, which is at most the number of inputs."""
         return int(self.feature_of_input.max()) + 1
 
-    def scaled(self, factors: np.ndarray) -> "Problem":
+    def scaled(self, factors: np.ndarray) -> Problem:
         """The same problem with input i multiplied by `factors[i]`."""
 
         def source(rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ class Verdict(BaseModel):
     lines: list[str] = []
 
     @classmethod
-    def read(cls, directory: Location) -> "Verdict":
+    def read(cls, directory: Location) -> Verdict:
         """The verdict that `report_outcome` wrote to this directory."""
         return cls.model_validate(read_json(Path(directory, OUTCOME)))
 

@@ -26,7 +26,7 @@ class Batches:
         self.size = min(size or settings.batch_size, len(rows), largest)
         self._on_device: tuple[Tensor, Tensor] | None = None
 
-    def narrowed(self, positions: np.ndarray) -> "Batches":
+    def narrowed(self, positions: np.ndarray) -> Batches:
         """The batches of only these positions among the inputs, without reading the rows again."""
         batches = Batches(self.rows, self.inputs[positions], self.task, self.size)
         if self._on_device is not None:

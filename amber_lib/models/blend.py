@@ -74,7 +74,7 @@ class Blend:
     suffix = ".blend.json"
 
     @classmethod
-    def load(cls, directory: Path, stem: str, n_outputs: int) -> "Blend":
+    def load(cls, directory: Path, stem: str, n_outputs: int) -> Blend:
         """The blend whose files are called `stem`."""
         try:
             mixture = Mixture.model_validate_json((directory / f"{stem}{cls.suffix}").read_bytes())

@@ -124,7 +124,7 @@ def _imported_names(source: bytes, package: str) -> Iterator[str]:
     """Each name in an `import` statement or an `import_module("name")` call, anywhere in the source."""
     try:
         tree = ast.parse(source)
-    except (SyntaxError, ValueError):  # importing it will report the error
+    except SyntaxError, ValueError:  # importing it will report the error
         return
     for node in ast.walk(tree):
         match node:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -79,15 +79,12 @@ class Net(Model, Protocol):
     def gradients(self, x: np.ndarray, signs: np.ndarray, loss: str) -> np.ndarray:
         """`perturbation.sampled_gradients`, from signs (draws, rows, n_outputs) to gradients (draws, rows, inputs)."""
 
-    def without_inputs(self, removed: np.ndarray, reconstruction: Reconstruction | None = None) -> "Net":
+    def without_inputs(self, removed: np.ndarray, reconstruction: Reconstruction | None = None) -> Net:
         """A network on the other inputs. The removed ones are reconstructed from those, or else held at their mean."""
 
 
-AnyModel = TypeVar("AnyModel", bound=Model, covariant=True)
-
-
 @dataclass(frozen=True)
-class Trained(Generic[AnyModel]):
+class Trained[AnyModel: Model]:
     """A model with the history of its training, which has a row of validation scores for each epoch or stage."""
 
     model: AnyModel

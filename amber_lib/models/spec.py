@@ -60,7 +60,7 @@ class ModelSpec:
     directory: Path | None = None
 
     @classmethod
-    def of(cls, source: Any, role: Role, dataset: Dataset, trust: Trust) -> "ModelSpec":
+    def of(cls, source: Any, role: Role, dataset: Dataset, trust: Trust) -> ModelSpec:
         """The spec of a setting, for this dataset."""
         return cls(source, role, dataset.metadata, trust, dataset.directory)
 

@@ -23,7 +23,7 @@ class Trees:
     suffix = ".trees.txt"
 
     @classmethod
-    def load(cls, path: Path, n_outputs: int) -> "Trees":
+    def load(cls, path: Path, n_outputs: int) -> Trees:
         """The trees that `save` wrote."""
         lightgbm = _library()
         try:

@@ -18,7 +18,7 @@ class Trust:
     modules: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, named: Iterable[str] = ()) -> "Trust":
+    def of(cls, named: Iterable[str] = ()) -> Trust:
         """The modules in AMBER_TRUST, and those that the user has `named` in this very command or call."""
         from_environment = os.environ.get(VARIABLE, "").replace(",", " ").split()
         return cls(tuple(dict.fromkeys([*from_environment, *named])))

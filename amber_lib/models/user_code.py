@@ -108,7 +108,7 @@ def _process_start() -> float:
     try:
         start_ticks = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19])
         age = time.clock_gettime(time.CLOCK_BOOTTIME) - start_ticks / os.sysconf("SC_CLK_TCK")
-    except (OSError, AttributeError):
+    except OSError, AttributeError:
         return 0.0
     return time.time() - age - 1
 

@@ -30,12 +30,12 @@ class Curve:
     counts: np.ndarray
 
     @classmethod
-    def at_every_count(cls, scores: Scores, losses: np.ndarray, rows: Rows) -> "Curve":
+    def at_every_count(cls, scores: Scores, losses: np.ndarray, rows: Rows) -> Curve:
         """A curve for 1, 2, 3, ... features."""
         return cls(scores, losses, rows, np.arange(1, len(losses) + 1))
 
     @classmethod
-    def of_outputs(cls, task: Task, outputs: np.ndarray, rows: Rows, counts: np.ndarray) -> "Curve":
+    def of_outputs(cls, task: Task, outputs: np.ndarray, rows: Rows, counts: np.ndarray) -> Curve:
         """From a model's outputs at these counts, of shape (counts, rows, n_outputs)."""
         losses = task.row_losses(outputs, rows.y).astype(np.float32)
         return cls(
@@ -43,7 +43,7 @@ class Curve:
         )
 
     @classmethod
-    def pooled(cls, folds: Sequence["Curve"]) -> "Curve":
+    def pooled(cls, folds: Sequence[Curve]) -> Curve:
         """One curve for several folds: the mean of their scores, weighted by their size, and all their rows."""
         scores = {}
         for name in dict.fromkeys(name for fold in folds for name in fold.scores):
@@ -76,7 +76,7 @@ class Curve:
             return self.scores["r2"]
         return 1 - self.scores["log_loss"] / max(stats.entropy(np.bincount(self.rows.y, self.rows.weight)), 1e-12)
 
-    def or_better(self, other: "Curve") -> "Curve":
+    def or_better(self, other: Curve) -> Curve:
         """At each count this curve or, if its skill is higher, the `other` at its nearest count that is no larger."""
         at = other.counts.searchsorted(self.counts, "right") - 1
         is_better = other.skill()[at] > self.skill()

@@ -64,7 +64,7 @@ class Selection:
         cross_validated: bool,
         notes: Sequence[str],
         at_chance: bool | None = None,
-    ) -> "Selection":
+    ) -> Selection:
         """Rebuild a stored selection. The curve is taken from the `val_` columns of the ranking."""
         curve = ranking.filter(regex="^val_").reset_index(drop=True)
         curve.insert(0, "n_features", np.arange(1, len(ranking) + 1))
@@ -87,7 +87,7 @@ class Selection:
             return None
         return list(self.ranking["feature"][self.ranking["q_value"] <= ENGINE.evidence.false_discovery_rate])
 
-    def with_count(self, keep: int | float) -> "Selection":
+    def with_count(self, keep: int | float) -> Selection:
         """The same ranking with another count (an int) or share (a float) kept. It needs no data.
 
         The reasons rest on the evidence that was gathered for the original count. So each is true, but a feature

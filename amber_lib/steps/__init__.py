@@ -15,7 +15,7 @@ UNCHANGED_STATUS = 99  # ingest's exit status when a re-selection has nothing to
 
 
 @cache
-def all_steps() -> dict[str, "Step"]:
+def all_steps() -> dict[str, Step]:
     """Every step by its name, each after the steps whose outputs it reads."""
     modules = (importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__))
     steps = {module.STEP.name: module.STEP for module in modules if hasattr(module, "STEP")}
@@ -23,11 +23,11 @@ def all_steps() -> dict[str, "Step"]:
     return {name: steps[name] for name in order.static_order()}
 
 
-def steps_of(job: "Job") -> list["Step"]:
+def steps_of(job: Job) -> list[Step]:
     """The steps that a job runs once each, in order."""
     return [step for step in all_steps().values() if job in step.jobs]
 
 
-def run_directories() -> list[type["StepDirectory"]]:
+def run_directories() -> list[type[StepDirectory]]:
     """The kinds of directory that a whole run leaves in its folder."""
     return [step.output for step in steps_of("run")]

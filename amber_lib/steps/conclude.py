@@ -64,7 +64,7 @@ def conclude(context: StepContext, out: ComparisonDirectory) -> None:
     out.write(scores, curves.drop(columns="seconds"), summary, page)
 
 
-def log(tracker: "Tracker", report: ComparisonDirectory) -> None:
+def log(tracker: Tracker, report: ComparisonDirectory) -> None:
     """The verdict, a chart of all curves and the files; and a child run for each method."""
     from amber_lib.report import plots
 
@@ -85,7 +85,7 @@ def log(tracker: "Tracker", report: ComparisonDirectory) -> None:
         tracker.log_file(path)
 
 
-def _log_children(tracker: "Tracker", summary: Comparison, curves: pd.DataFrame) -> None:
+def _log_children(tracker: Tracker, summary: Comparison, curves: pd.DataFrame) -> None:
     """Each method's mean curves, so that selecting the children draws them together. Unchanged children stay."""
     curves_of = {method: curves[curves["method"] == method] for method in reversed(summary.test_score)}
     keys = {method: digest([own.to_csv(index=False), summary.seconds[method]]) for method, own in curves_of.items()}

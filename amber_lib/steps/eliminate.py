@@ -52,7 +52,7 @@ def take_over(context: StepContext, out: RankingDirectory, earlier: RankingDirec
         out.write_selection(with_findings(recount(earlier.read_selection(), data, settings), RowPlan(data, settings)))
 
 
-def log(tracker: "Tracker", ranking: RankingDirectory) -> None:
+def log(tracker: Tracker, ranking: RankingDirectory) -> None:
     """The validation scores at every count and at the chosen one, the ranking, the chosen features and swaps."""
     table, selected = ranking.read_table(), ranking.choice.selected
     curve = score_curve(table)

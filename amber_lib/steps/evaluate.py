@@ -63,7 +63,7 @@ def evaluate(context: StepContext, out: ReportDirectory) -> None:
     out.write(curve, scores, effects, page)
 
 
-def log(tracker: "Tracker", report: ReportDirectory) -> None:
+def log(tracker: Tracker, report: ReportDirectory) -> None:
     """The test scores by count and as headline values, the curve, the effects and the page."""
     tracker.log_curve(report.read_curve().filter(regex="^test_"))
     tracker.log_values(report.scores.headline_metrics())

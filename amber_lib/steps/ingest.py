@@ -45,7 +45,7 @@ def take_over(context: StepContext, out: DatasetDirectory, earlier: DatasetDirec
     out.write_source(_source(context.request, earlier.settings, earlier.source.columns))
 
 
-def log(tracker: "Tracker", dataset: DatasetDirectory) -> None:
+def log(tracker: Tracker, dataset: DatasetDirectory) -> None:
     """The settings and the table's size as parameters, and the settings as a file too, since a parameter is cut."""
     source, metadata = dataset.source, dataset.metadata
     params = {name: value for name, value in source.settings.items() if value not in (None, [], {})}

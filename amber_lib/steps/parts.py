@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from amber_lib.artifacts.directory import StepDirectory
 from amber_lib.artifacts.models import ModelsDirectory
 from amber_lib.errors import AmberError
 
-Item = TypeVar("Item")
-Directory = TypeVar("Directory", bound=StepDirectory)
 MAX_PARTS = 8
 
 
@@ -19,13 +16,13 @@ def part_names(n_items: int) -> list[str]:
     return [f"{index}/{total}" for index in range(1, total + 1)]
 
 
-def items_of_part(items: Sequence[Item], part: str | None) -> Sequence[Item]:
+def items_of_part[Item](items: Sequence[Item], part: str | None) -> Sequence[Item]:
     """The consecutive items that fall to a part. Without a part, all of them."""
     index, total = map(int, (part or "1/1").split("/"))
     return items[len(items) * (index - 1) // total : len(items) * index // total]
 
 
-def ordered_parts(kind: type[Directory], paths: Sequence[Path], run: str) -> list[Directory]:
+def ordered_parts[Directory: StepDirectory](kind: type[Directory], paths: Sequence[Path], run: str) -> list[Directory]:
     """The directories of all the parts of one step, which may arrive in any order."""
     by_name = {kind(path).require(run, allow_part=True).part or "1/1": kind(path) for path in paths}
     expected = part_names(len(paths))

@@ -40,7 +40,7 @@ class Request:
         data: str | None = None,
         data_fingerprint: str | None = None,
         trust: Trust | None = None,
-    ) -> "Request":
+    ) -> Request:
         """By default the modules that `settings` name are trusted. Give `data_fingerprint` if it is known already."""
         data = data or settings.data
         models = {name: getattr(settings, name) for name in MODEL_SETTINGS}
@@ -81,6 +81,6 @@ class Request:
             keys[step.name] = step.key(self.settings, [keys[kind.STEP] for kind in step.inputs] or self.input_keys)
         return keys
 
-    def with_settings(self, **changes: Any) -> "Request":
+    def with_settings(self, **changes: Any) -> Request:
         """The same request with other values for some settings that name no file."""
         return replace(self, settings=self.settings.model_copy(update=changes))

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 from amber_lib import __version__
 from amber_lib.artifacts.checkpoint import Checkpoint
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from amber_lib.tracking.tracker import Tracker
 
 Job = Literal["select", "reselect", "run"]
-Directory = TypeVar("Directory", bound=StepDirectory)
 
 
 @dataclass(frozen=True)
@@ -57,11 +56,11 @@ class StepContext:
     trust: Trust
     progress: Progress
     share: Share
-    request: "Request | None" = None
+    request: Request | None = None
     checkpoint: Checkpoint | None = None
     cache: dict[Any, Any] = field(default_factory=dict)
 
-    def input(self, kind: type[Directory]) -> Directory:
+    def input[Directory: StepDirectory](self, kind: type[Directory]) -> Directory:
         """The input directory of this kind."""
         return next(directory for directory in self.inputs if isinstance(directory, kind))
 
@@ -98,7 +97,7 @@ class Step:
     run: Callable[[StepContext, Any], None]
     settings: tuple[str, ...] = ()
     derived_settings: Callable[[Settings], object] | None = None
-    log: Callable[["Tracker", Any], None] | None = None
+    log: Callable[[Tracker, Any], None] | None = None
     take_over: Callable[[StepContext, Any, Any], None] = copy_result
     jobs: tuple[Job, ...] = ("run",)
     trains: bool = False

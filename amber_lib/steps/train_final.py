@@ -40,7 +40,7 @@ def train_final(context: StepContext, out: ModelDirectory) -> None:
     out.write_schema(Schema.of(data.metadata, selected))
 
 
-def log(tracker: "Tracker", model: ModelDirectory) -> None:
+def log(tracker: Tracker, model: ModelDirectory) -> None:
     """The chosen count's model, in MLflow's format."""
     tracker.log_model(model)
 

@@ -29,7 +29,7 @@ def train_ranker(context: StepContext, out: RankerDirectory) -> None:
     out.write_history(histories)
 
 
-def log(tracker: "Tracker", ranker: RankerDirectory) -> None:
+def log(tracker: Tracker, ranker: RankerDirectory) -> None:
     """The training history, as a file."""
     tracker.log_file(ranker.history_path, "ranker")
 

@@ -43,7 +43,7 @@ class CloudStorage(BucketStorage):
                 generation = int(blob.generation)
                 try:
                     return blob.download_as_bytes(if_generation_match=generation), str(generation)
-                except (NotFound, PreconditionFailed):
+                except NotFound, PreconditionFailed:
                     continue  # replaced between the two requests
         self.find(address)  # tells a missing bucket from a missing object
         return None

@@ -33,7 +33,7 @@ class LocalStorage(Storage):
     def read(self, address: str) -> bytes | None:
         try:
             return Path(address).read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     def write(self, address: str, content: bytes) -> None:

@@ -91,7 +91,7 @@ def _check_scheme(address: str, option: str, known: Collection[str]) -> None:
     try:
         # MLflow takes a scheme that it cannot parse, such as `my_store`, for a local folder.
         is_known = not written or (get_uri_scheme(address) or written) in known
-    except (MlflowException, ValueError):
+    except MlflowException, ValueError:
         is_known = False
     if not is_known:
         raise AmberError(

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 NAME_PART = 100  # MLflow's databases hold 250 characters of a run's name
 
 
-def connect(tracking: Tracking, trust: Trust | None = None) -> "Tracker":
+def connect(tracking: Tracking, trust: Trust | None = None) -> Tracker:
     """A tracker, or a TrackingError if MLflow cannot be used."""
     from amber_lib.tracking.tracker import Tracker  # a mistake should not wait seconds for MLflow to load
 
@@ -55,7 +55,7 @@ class RunLogger:
         if run_id != manifest.mlflow_run_id:
             dataset.set_mlflow_run(run_id)
 
-    def attempt(self, action: Callable[["Tracker"], object]) -> None:
+    def attempt(self, action: Callable[[Tracker], object]) -> None:
         """Call `action` with the tracker. An outage is a warning, and ends the logging."""
         try:
             if self._tracker is not None:
@@ -65,12 +65,12 @@ class RunLogger:
                 raise
             self._give_up(error)
 
-    def log_step(self, directory: StepDirectory, log: Callable[["Tracker", Any], None], *, once: bool) -> None:
+    def log_step(self, directory: StepDirectory, log: Callable[[Tracker, Any], None], *, once: bool) -> None:
         """Log a finished step with `log`, and its time and device. With `once`, not if the run has it already."""
         manifest = directory.require()
         tag = f"amber.logged.{manifest.step}"
 
-        def log_all(tracker: "Tracker") -> None:
+        def log_all(tracker: Tracker) -> None:
             if once and tracker.has_tag(tag):
                 return
             log(tracker, directory)

@@ -67,7 +67,7 @@ class Tracker:
         if run and run.info.status == "RUNNING":
             self.client.set_terminated(run.info.run_id, status)
 
-    def start_child(self, name: str, key: str) -> "Tracker":
+    def start_child(self, name: str, key: str) -> Tracker:
         """A tracker of a new run below this one. `key` is a hash of what it will hold."""
         child, tags = copy.copy(self), {PARENT_TAG: self._run, CONTENT_TAG: key}
         child._run = self.client.create_run(self._run_info().experiment_id, tags=tags, run_name=name).info.run_id

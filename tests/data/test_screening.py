@@ -192,7 +192,7 @@ def subjects_table(rng, quantity=False):
 )
 def test_repeated_subjects_stay_on_one_side(rng, name, spell, quantity):
     subject, frame = subjects_table(rng, quantity)
-    dataset, test = ingested(frame.assign(**{name: list(map(spell, subject, range(600)))}))
+    dataset, test = ingested(frame.assign(**{name: list(map(spell, subject, range(600), strict=True))}))
     assert dataset.metadata.excluded == {name: "the group column"}
     assert "60 subjects" in dataset.metadata.notes[0]
     assert "--independent-rows" in dataset.metadata.notes[0]

@@ -155,7 +155,7 @@ def test_an_untrained_model_is_trained_as_a_copy():
     with pytest.warns(UserWarning, match="a copy of it was trained"):
         selector = AmberSelector(2, ranker=model).fit(frame.drop(columns="y"), frame.y)
     assert set(selector.get_feature_names_out()) == {"x0", "x1"}
-    assert all(map(np.array_equal, before, model.get_weights()))
+    assert all(map(np.array_equal, before, model.get_weights(), strict=True))
 
 
 @pytest.mark.slow

@@ -80,7 +80,7 @@ def test_a_keras_object_is_trained_as_a_copy(data):
     before = theirs.get_weights()
     model = final_model(data, with_final(theirs), Trust(), np.arange(2), 2).model
     assert accuracy(model, data, np.arange(2)) > 0.85
-    assert all(map(np.array_equal, before, theirs.get_weights()))
+    assert all(map(np.array_equal, before, theirs.get_weights(), strict=True))
 
 
 def test_an_estimator_of_the_wrong_task_is_refused_before_training(data):

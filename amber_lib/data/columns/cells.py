@@ -116,7 +116,7 @@ def check_not_complex(column: pd.Series) -> None:
 
 def cell_text(value: object) -> str:
     """A cell as text. 3.0 becomes "3", so that a whole number is one level whatever its type."""
-    if isinstance(value, float | np.floating) and value.is_integer():
+    if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return "" if value is None else str(value)
 

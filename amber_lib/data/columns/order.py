@@ -46,7 +46,7 @@ class _LevelMeans:
     neighbours_z: float
 
     @classmethod
-    def of(cls, numbers: np.ndarray, variables: np.ndarray, skipped_steps: int = 0) -> "_LevelMeans | None":
+    def of(cls, numbers: np.ndarray, variables: np.ndarray, skipped_steps: int = 0) -> _LevelMeans | None:
         """From each row's whole number, and `variables` of shape (rows, variables). None if few numbers repeat."""
         level = pd.factorize(numbers, sort=True)[0] + 1  # 0 is a missing value
         repeats = np.bincount(level) >= MIN_ROWS_PER_CODE

@@ -75,7 +75,7 @@ class RowRoles:
     weight: np.ndarray | None = None
     subjects: Subjects | None = None
 
-    def with_subjects(self, subjects: Subjects | None) -> "RowRoles":
+    def with_subjects(self, subjects: Subjects | None) -> RowRoles:
         """These roles with the `subjects` as the groups, if there are any."""
         if subjects is None:
             return self

@@ -45,7 +45,7 @@ class Sample:
     ends: np.ndarray
 
     @classmethod
-    def of(cls, table: Table, rows: np.ndarray | None = None) -> "Sample":
+    def of(cls, table: Table, rows: np.ndarray | None = None) -> Sample:
         """A sample of `rows` or of any rows; all of them if the table is small."""
         if not table.columns:
             raise AmberError("There is no usable feature: the table has no column left to select from.")

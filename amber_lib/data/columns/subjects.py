@@ -37,7 +37,7 @@ class _Labels:
     may_be_classes: bool
 
     @classmethod
-    def of(cls, roles: RowRoles, missing: list[str]) -> "_Labels":
+    def of(cls, roles: RowRoles, missing: list[str]) -> _Labels:
         usable = cells.is_filled(roles.label, missing)
         if roles.split is not None:
             usable &= roles.split != TEST

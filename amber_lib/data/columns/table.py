@@ -78,7 +78,7 @@ class Table:
             return np.array(self.values.column(j), np.float64)
         return self.take(np.arange(len(self)), np.array([j]))[:, 0].astype(np.float64)
 
-    def with_columns(self, changed: Mapping[int, tuple[Column, np.ndarray]]) -> "Table":
+    def with_columns(self, changed: Mapping[int, tuple[Column, np.ndarray]]) -> Table:
         """A copy with other columns and values at these positions. Without any, it is this table."""
         if not changed:
             return self

@@ -47,7 +47,7 @@ class Target(BaseModel):
         """The losses and scores that suit this target."""
         return Classification(len(self.classes)) if self.is_classification else Regression(self.scale)
 
-    def standardised(self, y: np.ndarray, training: np.ndarray) -> tuple["Target", np.ndarray]:
+    def standardised(self, y: np.ndarray, training: np.ndarray) -> tuple[Target, np.ndarray]:
         """This target with the mean and scale of `y[training]`, and all of `y` in those units. Classes stay as is."""
         if self.is_classification:
             return self, y
@@ -136,7 +136,7 @@ def _inferred_task(
         return "regression"
     if len(distinct) <= ALWAYS_CLASSES:
         return "classification"
-    may_be_classes = len(distinct) <= min(MAX_INFERRED_CLASSES, np.isfinite(y).sum() // 5)
+    may_be_classes = len(distinct) <= min(MAX_INFERRED_CLASSES, int(np.isfinite(y).sum()) // 5)
     return "classification" if may_be_classes and not is_ordered(y) else "regression"
 
 

@@ -27,7 +27,7 @@ class Input(BaseModel):
     gain: float = 0.0
     shift: float = 0.0
 
-    def with_learned(self, **fields: Any) -> "Input":
+    def with_learned(self, **fields: Any) -> Input:
         """A copy with further fields, which its encoder needs."""
         return self.model_copy(update=fields)
 

@@ -124,7 +124,7 @@ class _Levels:
     stored: pd.Series = field(default_factory=pd.Series)
 
     @classmethod
-    def of(cls, table: Table, j: int, rows: FittingRows) -> "_Levels":
+    def of(cls, table: Table, j: int, rows: FittingRows) -> _Levels:
         names, values = table.columns[j].levels, table.column(j)[rows.index]
         if not table.columns[j].is_category:
             names, values = numbers_as_levels(values)

@@ -89,7 +89,7 @@ class Encoding(BaseModel):
         scale = np.divide(1, gain, out=np.zeros_like(gain), where=gain != 0)
         return scale, origin - shift * scale
 
-    def subset(self, features: Sequence[str]) -> "Encoding":
+    def subset(self, features: Sequence[str]) -> Encoding:
         """The encoding of the features with these names. The inputs keep their order, and fold into no tensor."""
         kept = {name: self.features[name] for name in features}
         kinds = {column: self.kinds[column] for columns in kept.values() for column in columns}

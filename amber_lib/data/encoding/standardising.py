@@ -126,7 +126,7 @@ class _Sums:
     highest: np.ndarray
 
     @classmethod
-    def of_no_rows(cls, n_inputs: int) -> "_Sums":
+    def of_no_rows(cls, n_inputs: int) -> _Sums:
         total, squares, n_missing = np.zeros((3, n_inputs))
         return cls(total, squares, n_missing, lowest=np.full(n_inputs, np.inf), highest=np.full(n_inputs, -np.inf))
 

@@ -34,7 +34,7 @@ class Schema(BaseModel):
     legacy_cells: bool = True
 
     @classmethod
-    def of(cls, metadata: DatasetMetadata, selected: list[str]) -> "Schema":
+    def of(cls, metadata: DatasetMetadata, selected: list[str]) -> Schema:
         """The schema of a model of the `selected` features of a dataset."""
         return cls(
             target=metadata.target,

@@ -103,7 +103,7 @@ def _damaged(name: str, *own_errors: type[Exception]) -> Iterator[None]:
     errors: tuple[type[Exception], ...] = (ValueError, LookupError, OverflowError, StopIteration, struct.error)
     try:
         yield
-    except (AmberError, UnicodeError):
+    except AmberError, UnicodeError:
         raise
     except errors + own_errors as error:
         reason = " ".join(str(error).split())[:200]

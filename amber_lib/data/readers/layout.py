@@ -35,7 +35,7 @@ class Layout:
     first_shapes: frozenset[str]
 
     @classmethod
-    def find(cls, head: list[list[str]], no_header: bool, every_row: bool = False) -> "Layout":
+    def find(cls, head: list[list[str]], no_header: bool, every_row: bool = False) -> Layout:
         """The layout of a grid whose first rows are `head`. Rows with far fewer filled cells at the top are a title."""
         n_filled = [sum(bool(cell.strip()) for cell in row) for row in head]
         rows_of_width = Counter(len(row) for row, n in zip(head, n_filled, strict=True) if n)

@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -82,7 +82,7 @@ class SpilledFrame:
         part._pieces = {name: self._pieces[name] for name in names}
         return part
 
-    def assign(self, **columns: pd.Series) -> "SpilledFrame":
+    def assign(self, **columns: pd.Series) -> SpilledFrame:
         """A frame with these further columns, which replace any of the same name."""
         more: SpilledFrame = self[self.columns]
         more._pieces |= {name: [] for name in columns}
@@ -94,7 +94,7 @@ class SpilledFrame:
         return ((name, self[name]) for name in self._pieces)
 
 
-Frame: TypeAlias = pd.DataFrame | SpilledFrame
+type Frame = pd.DataFrame | SpilledFrame
 
 
 def concatenate(batches: Iterator[pd.DataFrame]) -> Frame:
@@ -144,7 +144,7 @@ class SpilledMatrix:
         self._columns[at[1]] = self._scratch.write(values.data), values.dtype
         self._cached_key, self._cached_block = None, np.empty(0)
 
-    def copy(self) -> "SpilledMatrix":
+    def copy(self) -> SpilledMatrix:
         """A matrix whose columns can be set without changing this one. No data is copied."""
         other = copy.copy(self)
         other._columns = dict(self._columns)

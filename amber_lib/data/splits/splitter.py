@@ -39,7 +39,7 @@ class Splitter:
     group: np.ndarray
     time: np.ndarray | None
 
-    def __getitem__(self, rows: np.ndarray) -> "Splitter":
+    def __getitem__(self, rows: np.ndarray) -> Splitter:
         """The splitter of some of the rows."""
         time = None if self.time is None else self.time[rows]
         return Splitter(self.y[rows], self.classification, self.group[rows], time)

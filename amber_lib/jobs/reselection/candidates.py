@@ -51,7 +51,7 @@ class Candidate:
         """The score by which it is set against the record and against chance."""
         return Skill.of(self.task, self.outputs, self.rows, self.constant_outputs)
 
-    def gain_over(self, incumbent: "Candidate") -> Gain:
+    def gain_over(self, incumbent: Candidate) -> Gain:
         """How much lower its loss is than another candidate's on the same rows."""
         constant_loss = np.average(self.task.row_losses(self.constant_outputs, self.rows.y), weights=self.rows.weight)
         return Gain.of(self.losses, incumbent.losses, self.rows, float(constant_loss))

@@ -28,7 +28,7 @@ class Gain:
     margin: float
 
     @classmethod
-    def of(cls, challenger: np.ndarray, incumbent: np.ndarray, rows: Rows, constant_loss: float) -> "Gain":
+    def of(cls, challenger: np.ndarray, incumbent: np.ndarray, rows: Rows, constant_loss: float) -> Gain:
         """From each row's loss under the two models, and the mean loss of a constant answer."""
         mean, error = rows.mean_and_error(incumbent - challenger)
         draws = rows.n_groups
@@ -66,7 +66,7 @@ class Skill:
     at_chance: bool
 
     @classmethod
-    def of(cls, task: Task, outputs: np.ndarray, rows: Rows, constant_outputs: np.ndarray) -> "Skill":
+    def of(cls, task: Task, outputs: np.ndarray, rows: Rows, constant_outputs: np.ndarray) -> Skill:
         """From a model's and a constant answer's outputs on the rows, each with shape (rows, outputs)."""
         bounds = scoring.intervals(task, outputs, rows, np.random.default_rng(0))
         constant, name = scoring.all_scores(task, constant_outputs, rows), scoring.skill_name(bounds)
@@ -74,7 +74,7 @@ class Skill:
         error = (bounds[name][1] - bounds[name][0]) / (2 * special.ndtri(CONFIDENCE))
         return cls(name, value, float(error), constant[name], scoring.at_chance(bounds, constant))
 
-    def is_below(self, other: "Skill", share: float, standard_errors: float) -> bool:
+    def is_below(self, other: Skill, share: float, standard_errors: float) -> bool:
         """Whether it lacks more than `share` of the other's lead over chance, and more than noise explains."""
         lead = other.value - max(other.chance, 0)
         noise = standard_errors * float(np.hypot(self.error, other.error))

@@ -48,7 +48,7 @@ class Current(Version):
     history: list[Version]
     rolled_back: list[int] = []
 
-    def returning_to(self, version: Version) -> "Current":
+    def returning_to(self, version: Version) -> Current:
         """With another version in service. Those that this steps back over count as rolled back."""
         rolled_back = {*self.rolled_back, *range(version.version + 1, self.version + 1)} - {version.version}
         return self.model_copy(update=dict(version) | {"rolled_back": sorted(rolled_back)})

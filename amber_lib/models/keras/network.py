@@ -39,7 +39,7 @@ class Network:
     suffix = ".keras"
 
     @classmethod
-    def of(cls, model: keras.Model) -> "Network":
+    def of(cls, model: keras.Model) -> Network:
         """Wrap a model with all its inputs."""
 
         def gradients(variables: Any, x: Tensor, signs: list[Tensor], *, loss: str) -> list[Tensor]:
@@ -93,7 +93,7 @@ class Network:
             return of_all_inputs.take(self.remaining, -1)
         return of_all_inputs @ self.expansion.T
 
-    def without_inputs(self, removed: np.ndarray, reconstruction: Reconstruction | None = None) -> "Network":
+    def without_inputs(self, removed: np.ndarray, reconstruction: Reconstruction | None = None) -> Network:
         expansion = self.expansion
         if reconstruction is not None:
             expansion = reconstruction.absorbed_into(self._expansion_of(np.arange(len(self.remaining))), removed)

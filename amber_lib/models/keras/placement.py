@@ -23,7 +23,7 @@ class Placement:
     width: int
 
     @classmethod
-    def of(cls, encoding: Encoding, inputs: np.ndarray, *, full_size: bool) -> "Placement":
+    def of(cls, encoding: Encoding, inputs: np.ndarray, *, full_size: bool) -> Placement:
         """For a row of only these `inputs`. Unless `full_size`, the tensor loses the slices that have no input left.
 
         A flat table's slices are its inputs. A tensor has slices only along its group axis, if it has one.
@@ -44,7 +44,7 @@ class Placement:
         """The shape of the tensor, without the axis of the rows."""
         return self.positions.shape
 
-    def as_signal(self, full_shape: Shape) -> "Placement":
+    def as_signal(self, full_shape: Shape) -> Placement:
         """The same cells as (channels, time), where time is the longest axis of `full_shape`."""
         positions = np.moveaxis(self.positions, int(np.argmax(full_shape)), -1)
         return Placement(positions.reshape(-1, positions.shape[-1]), self.width)

@@ -92,7 +92,7 @@ class Dense:
         draws = _gradients(self._padded_weights(), padded(x, axis=1), list(signs), loss=loss)
         return np.stack(draws)[..., : x.shape[1]]
 
-    def without_inputs(self, removed: np.ndarray, reconstruction: Reconstruction | None = None) -> "Dense":
+    def without_inputs(self, removed: np.ndarray, reconstruction: Reconstruction | None = None) -> Dense:
         kernel = self.kernel if reconstruction is None else reconstruction.absorbed_into(self.kernel, removed)
         return Dense([np.delete(kernel, removed, 0), *self.weights[1:]])
 

@@ -29,7 +29,7 @@ class Gains:
     period: np.ndarray
 
     @classmethod
-    def of(cls, task: Task, rows: Rows, outputs: np.ndarray) -> "Gains":
+    def of(cls, task: Task, rows: Rows, outputs: np.ndarray) -> Gains:
         """From `outputs` of shape (1 + donors, rows, n_outputs): with the rows' own values, then with their donors'.
 
         The gain is how far the own value moves the output from one donor's, times the error of the prediction with
