@@ -24,7 +24,7 @@ def _eliminate(model: object, weigh: Callable, x: np.ndarray, y: np.ndarray, cou
 
 def logit_rfe(x: np.ndarray, y: np.ndarray, count: int) -> np.ndarray:
     scaled = StandardScaler().fit_transform(x)
-    linear = Ridge(10) if y.dtype.kind == "f" else LogisticRegression(C=0.1)
+    linear = Ridge(10) if y.dtype.kind == "f" else LogisticRegression(alpha=10)
     return _eliminate(linear, lambda model: (np.atleast_2d(model.coef_) ** 2).sum(0), scaled, y, count)
 
 

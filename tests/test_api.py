@@ -92,13 +92,13 @@ def test_stored_runs_and_stores_open(name):
 
 @pytest.mark.slow
 def test_an_estimator_object_is_the_final_model_and_stays_untouched():
-    table, estimator = simple_table(), make_pipeline(StandardScaler(), LogisticRegression(C=0.5))
+    table, estimator = simple_table(), make_pipeline(StandardScaler(), LogisticRegression(alpha=2))
     options = {"target": "y", "keep": 2, "counts": [2], "out": "run"}
     first = amber_lib.run(table, final_model=estimator, **options)
     assert (amber_lib.load_run("run").predict(table) == table.y).mean() > 0.95
     assert not hasattr(estimator[-1], "coef_")
     assert amber_lib.run(table, final_model=estimator, **options).summary == first.summary
-    estimator.set_params(logisticregression__C=1e-6)
+    estimator.set_params(logisticregression__alpha=1e6)
     with pytest.raises(AmberError, match="another run"):
         amber_lib.run(table, final_model=estimator, **options)
     second = amber_lib.run(table, final_model=estimator, from_run=first, **options | {"out": "second"})
@@ -167,8 +167,8 @@ def test_mistakes_are_named_and_leave_nothing(options, message):
 
 
 def test_an_estimator_that_cannot_be_fitted_is_named():
-    with pytest.raises(AmberError, match=r"LogisticRegression cannot be fitted.*'C'"):
-        amber_lib.run(simple_table(), "y", keep=2, final_model=LogisticRegression(C=-1))
+    with pytest.raises(AmberError, match=r"LogisticRegression cannot be fitted.*'alpha'"):
+        amber_lib.run(simple_table(), "y", keep=2, final_model=LogisticRegression(alpha=-1))
 
 
 def test_a_result_shows_itself_and_plots_its_curve(result):

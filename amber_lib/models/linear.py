@@ -39,7 +39,7 @@ def train_linear(task: Task, rows: Rows, inputs: np.ndarray, ridge: float) -> Li
         return Linear(kernel, bias)
     with _WARNING_FILTERS, warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # it is then judged as it is
-        fitted = LogisticRegression(C=1 / ridge, tol=1e-3).fit(x, rows.y, weight)
+        fitted = LogisticRegression(alpha=ridge, tol=1e-3).fit(x, rows.y, weight)
     signs = np.array([-0.5, 0.5]) if len(fitted.classes_) == 2 else 1  # two classes have one logit
     kernel[:, fitted.classes_], bias[fitted.classes_] = fitted.coef_.T * signs, fitted.intercept_ * signs
     return Linear(kernel, bias)

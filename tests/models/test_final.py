@@ -69,7 +69,7 @@ def test_probabilities_are_calibrated(rate):
     truth = 1 / (1 + (1 / rate - 1) * np.exp(-x.x0 - x.x1 * x.x2))
     frame = x.assign(y=rng.random(24_000) < truth, side=["train"] * 6000 + ["test"] * 18_000)
     _, test, outputs = trained(frame, split_column="side")
-    line = LogisticRegression(C=1e6).fit(outputs[:, 1:] - outputs[:, :1], test.y)
+    line = LogisticRegression(alpha=0).fit(outputs[:, 1:] - outputs[:, :1], test.y)
     assert line.coef_[0, 0] == pytest.approx(1, abs=0.3)  # 900 validation rows tell it to about 0.1
     assert (1 / (1 + np.exp(outputs[:, 0] - outputs[:, 1]))).mean() == pytest.approx(test.y.mean(), rel=0.15)
 

@@ -69,8 +69,8 @@ def test_an_estimator_is_cloned_and_trained_afresh_for_each_count(data, fitted):
 
 
 def test_a_function_that_returns_an_estimator(data):
-    model = final_model(data, with_final(lambda: LogisticRegression(C=3)), Trust(), np.arange(2), 2).model
-    assert model.estimator.C == 3
+    model = final_model(data, with_final(lambda: LogisticRegression(alpha=3)), Trust(), np.arange(2), 2).model
+    assert model.estimator.alpha == 3
     assert accuracy(model, data, np.arange(2)) > 0.9
 
 

@@ -142,7 +142,7 @@ def test_permutation_agrees_with_scikit_learn():
 
 def test_rfe_refines_the_order_of_scikit_learns():
     x, y = graded(0, columns=30)
-    ranks = RFE(LogisticRegression(C=0.1), n_features_to_select=1, step=0.1).fit(x, y).ranking_
+    ranks = RFE(LogisticRegression(alpha=10), n_features_to_select=1, step=0.1).fit(x, y).ranking_
     scores = baseline("rfe")(input_of(x, y))
     assert len(set(scores)) == 30
     assert ranks[best_first(scores)].tolist() == sorted(ranks)

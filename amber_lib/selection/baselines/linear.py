@@ -133,7 +133,7 @@ def rfe(data: BaselineInput) -> np.ndarray:
         importances_by_step.append(np.square(np.atleast_2d(model.coef_)).sum(0))
         return importances_by_step[-1]
 
-    model = LogisticRegression(C=0.1) if data.task.name == "classification" else Ridge()
+    model = LogisticRegression(alpha=10) if data.task.name == "classification" else Ridge()
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         ranks = RFE(model, n_features_to_select=1, step=0.1, importance_getter=importances).fit(x, y).ranking_
     # The inputs that left in one step share a rank, so their importances at that step order them.
