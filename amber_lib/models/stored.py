@@ -45,11 +45,14 @@ def _load_estimator(path: Path, n_outputs: int, trust: Trust) -> Estimator:
     """Open a .skops file, unless it names a type that is neither a usual part of an estimator nor trusted."""
     import skops.io
 
+    from amber_lib.models.skops_migration import migrated
+
     try:
-        named = skops.io.get_untrusted_types(file=path)
+        content = migrated(path)
+        named = skops.io.get_untrusted_types(data=content)
         untrusted = [name for name in named if not name.startswith(ESTIMATOR_PARTS) and not trust.allows(name)]
         if not untrusted:
-            return Estimator(skops.io.load(path, trusted=named), n_outputs)
+            return Estimator(skops.io.loads(content, trusted=named), n_outputs)
     except Exception as error:  # as with Keras
         raise AmberError(f"Cannot open {path}, which may be cut off: {error}") from error
     modules = ",".join(sorted({name.partition(".")[0] for name in untrusted}))

@@ -6,10 +6,8 @@ import shutil
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import mlflow
 import pandas as pd
@@ -59,8 +57,7 @@ def requirements(model_files: list[Path], trust: Trust) -> list[str]:
         if file.name.endswith(".trees.txt"):
             modules.add("lightgbm")
         if file.suffix == ".skops":
-            with zipfile.ZipFile(file) as archive:
-                modules |= {"skops", *_modules_named(json.loads(archive.read("schema.json")))}
+            modules |= {"skops", *_modules_named(file)}
     packages = set(ALWAYS_NEEDED)
     for module in {name.partition(".")[0] for name in modules} - {"builtins", "numpy", "scipy", "sklearn"}:
         packages.update(_packages_of(module))
@@ -74,15 +71,13 @@ def _packages_of(module: str) -> list[str]:
     return list(metadata.packages_distributions().get(module, []))
 
 
-def _modules_named(node: Any) -> Iterator[str]:
-    """The modules of the objects in a skops file's schema."""
-    if isinstance(node, dict):
-        if isinstance(node.get("__module__"), str):
-            yield node["__module__"]
-        node = list(node.values())
-    if isinstance(node, list):
-        for child in node:
-            yield from _modules_named(child)
+def _modules_named(file: Path) -> set[str]:
+    """The modules of the objects in a .skops file."""
+    from amber_lib.models.skops_migration import SCHEMA, schema_nodes
+
+    with zipfile.ZipFile(file) as archive:
+        nodes = schema_nodes(json.loads(archive.read(SCHEMA)))
+    return {node["__module__"] for node in nodes if isinstance(node.get("__module__"), str)}
 
 
 def _signature(schema: Schema) -> mlflow.models.ModelSignature:

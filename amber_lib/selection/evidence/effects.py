@@ -58,7 +58,7 @@ def find_effects(
                 value=value,
                 prediction=mean,
                 share=np.average(mask, weights=rows.weight),
-                and_beyond=is_bounded[mask].mean() > 0.5,
+                and_beyond=bool(is_bounded[mask].mean() > 0.5),
             )
             for (value, mask), mean in zip(bins, means[:, shown], strict=True)
         ]
