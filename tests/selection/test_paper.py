@@ -6,7 +6,6 @@ from scipy.special import log_softmax
 
 from amber_lib import AmberSelector
 from amber_lib.metrics.task import Classification
-from amber_lib.models.mlp.dense import Dense
 from amber_lib.models.training import Trainer
 from amber_lib.progress import no_progress
 from amber_lib.selection.engines.paper import PaperEngine, PaperScores
@@ -34,10 +33,6 @@ def naive_algorithm_1(x, y, columns_of, ranker_at, autoencoder_at):
         yield losses, errors, remaining.pop(int(np.argmin(saliency)))
 
 
-def on_its_range(scores):
-    return (scores - np.min(scores)) / (np.ptp(scores) or 1)
-
-
 class Watched(PaperEngine):
     def score_features(self):
         self.seen.append(super().score_features())
@@ -49,7 +44,6 @@ class Watched(PaperEngine):
 def test_scores_and_order_equal_a_naive_transcription(variant, feature_of_input):
     rng = np.random.default_rng(0)
     x = (rng.normal(size=(400, 8)) @ (np.eye(8) + 0.3 * rng.normal(size=(8, 8)))).astype(np.float32)
-    x = (x - x[100:].mean(0)) / x[100:].std(0)  # as in the paper
     y = (x[:, :3] + 0.5 * x[:, 3:6]).argmax(1)
     problem = problem_of(x, y, Classification(3), feature_of_input)
     rankers, autoencoders = {}, {}
@@ -87,19 +81,8 @@ def test_scores_and_order_equal_a_naive_transcription(variant, feature_of_input)
     assert [feature for _, _, feature in steps[:-1]] == ranking.order[:1:-1].tolist()
     for (losses, errors, _), seen in zip(steps, engine.seen[:-1], strict=True):
         np.testing.assert_allclose(seen.loss, losses, rtol=1e-4)
-        np.testing.assert_allclose(on_its_range(seen.error), on_its_range(errors), atol=1e-3)
+        np.testing.assert_allclose(seen.error, errors, rtol=1e-4)
     assert all(len(net.weights[1]) == len(inputs) - 1 for inputs, net in autoencoders.items())
-
-
-def test_a_clipped_or_wide_feature_is_no_more_redundant_than_another():
-    rng = np.random.default_rng(0)
-    x = (rng.normal(size=(400, 5)) * [1, 0.3, 1, 1, 0]).astype(np.float32)
-    problem = problem_of(x, (x[:, 0] > 0).astype(int), Classification(2), [0, 1, 2, 2, 3])
-    both_signs = np.hstack([np.eye(5), -np.eye(5)], dtype=np.float32)
-    copier = Dense([both_signs, np.zeros(10, np.float32), both_signs.T, np.zeros(5, np.float32)])
-    ranker = Trainer(problem, np.arange(5), rng).train_dense().model
-    engine = PaperEngine(problem, ranker, problem.train, train_autoencoder=lambda _: copier, retrain=None)
-    np.testing.assert_allclose(engine.score_features().error, [1, 1, 1, 0], atol=1e-4)
 
 
 def test_a_range_of_zero_contributes_zero():

@@ -20,9 +20,7 @@ class PaperScores:
     Attributes:
         features: The features' numbers.
         loss: The ranker's loss.
-        error: The rise in the autoencoder's squared error over all the inputs, as a share of the feature's variance.
-            In the paper every variance is 1, so this ranks as its mean squared error does. Here a rare word is clipped
-            and a category has several inputs, and the plain error would only measure their variance.
+        error: The autoencoder's mean squared error over all the inputs.
         reconstructed: The share of the zeroed feature's own variance that the autoencoder gives back.
     """
 
@@ -77,16 +75,14 @@ class PaperEngine:
         if self._train_autoencoder is None or len(features) == 1:
             return PaperScores(features, loss, np.zeros(len(features)), np.zeros(len(features)))
 
-        autoencoder = self._train_autoencoder(self._inputs)
-        stacks = self._with_each_zeroed(autoencoder)
+        stacks = self._with_each_zeroed(self._train_autoencoder(self._inputs))
         # Shape (zeroed feature, input).
         errors = np.concatenate([self._row_mean(np.square(stack - self._x).swapaxes(1, 2)) for stack in stacks])
         is_own_input = self._feature_of_input == features[:, None]
         variance = is_own_input @ self._row_mean(np.square(self._x).T)
         own_error = (errors * is_own_input).sum(1)
         reconstructed = np.clip((variance - own_error) / np.maximum(variance, 1e-12), 0, 1)
-        rise = (errors - self._row_mean(np.square(autoencoder.predict(self._x) - self._x).T)).sum(1)
-        return PaperScores(features, loss, np.where(variance > 0, rise / np.maximum(variance, 1e-12), 0), reconstructed)
+        return PaperScores(features, loss, errors.mean(1), reconstructed)
 
     def choose(self, candidates: np.ndarray, count: int | None = None) -> Removals:
         scores = self.score_features()
