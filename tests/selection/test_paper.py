@@ -6,6 +6,7 @@ from scipy.special import log_softmax
 
 from amber_lib import AmberSelector
 from amber_lib.metrics.task import Classification
+from amber_lib.models.mlp.dense import Dense
 from amber_lib.models.training import Trainer
 from amber_lib.progress import no_progress
 from amber_lib.selection.engines.paper import PaperEngine, PaperScores
@@ -31,6 +32,10 @@ def naive_algorithm_1(x, y, columns_of, ranker_at, autoencoder_at):
             if max(scores) > min(scores):
                 saliency += np.array(scores) / (max(scores) - min(scores))
         yield losses, errors, remaining.pop(int(np.argmin(saliency)))
+
+
+def on_its_range(scores):
+    return (scores - np.min(scores)) / (np.ptp(scores) or 1)
 
 
 class Watched(PaperEngine):
@@ -81,8 +86,19 @@ def test_scores_and_order_equal_a_naive_transcription(variant, feature_of_input)
     assert [feature for _, _, feature in steps[:-1]] == ranking.order[:1:-1].tolist()
     for (losses, errors, _), seen in zip(steps, engine.seen[:-1], strict=True):
         np.testing.assert_allclose(seen.loss, losses, rtol=1e-4)
-        np.testing.assert_allclose(seen.error, errors, rtol=1e-4)
+        np.testing.assert_allclose(on_its_range(seen.error), on_its_range(errors), atol=1e-3)
     assert all(len(net.weights[1]) == len(inputs) - 1 for inputs, net in autoencoders.items())
+
+
+def test_a_feature_of_two_inputs_is_as_redundant_as_one_of_a_single_input():
+    rng = np.random.default_rng(0)
+    x = rng.choice(np.float32([-1, 1]), size=(400, 4))
+    problem = problem_of(x, (x[:, 0] > 0).astype(int), Classification(2), [0, 1, 1, 2])
+    both_signs = np.hstack([np.eye(4), -np.eye(4)], dtype=np.float32)
+    copier = Dense([both_signs, np.zeros(8, np.float32), both_signs.T, np.zeros(4, np.float32)])
+    ranker = Trainer(problem, np.arange(4), rng).train_dense().model
+    engine = PaperEngine(problem, ranker, problem.train, train_autoencoder=lambda _: copier, retrain=None)
+    np.testing.assert_allclose(engine.score_features().error, [0.25, 0.25, 0.25], atol=1e-5)
 
 
 def test_a_range_of_zero_contributes_zero():

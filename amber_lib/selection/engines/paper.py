@@ -20,7 +20,8 @@ class PaperScores:
     Attributes:
         features: The features' numbers.
         loss: The ranker's loss.
-        error: The autoencoder's mean squared error over all the inputs.
+        error: The rise in the autoencoder's mean squared error, for each input of the feature. Otherwise a number
+            that also has a rank would seem half as redundant. With one input each, it ranks as the error itself does.
         reconstructed: The share of the zeroed feature's own variance that the autoencoder gives back.
     """
 
@@ -75,14 +76,16 @@ class PaperEngine:
         if self._train_autoencoder is None or len(features) == 1:
             return PaperScores(features, loss, np.zeros(len(features)), np.zeros(len(features)))
 
-        stacks = self._with_each_zeroed(self._train_autoencoder(self._inputs))
+        autoencoder = self._train_autoencoder(self._inputs)
+        stacks = self._with_each_zeroed(autoencoder)
         # Shape (zeroed feature, input).
         errors = np.concatenate([self._row_mean(np.square(stack - self._x).swapaxes(1, 2)) for stack in stacks])
         is_own_input = self._feature_of_input == features[:, None]
         variance = is_own_input @ self._row_mean(np.square(self._x).T)
         own_error = (errors * is_own_input).sum(1)
         reconstructed = np.clip((variance - own_error) / np.maximum(variance, 1e-12), 0, 1)
-        return PaperScores(features, loss, errors.mean(1), reconstructed)
+        rise = errors.mean(1) - self._row_mean(np.square(autoencoder.predict(self._x) - self._x).T).mean()
+        return PaperScores(features, loss, rise / is_own_input.sum(1), reconstructed)
 
     def choose(self, candidates: np.ndarray, count: int | None = None) -> Removals:
         scores = self.score_features()
