@@ -15,7 +15,7 @@ from tests.support import problem_of, simple_table
 
 
 def naive_algorithm_1(x, y, columns_of, ranker_at, autoencoder_at):
-    """Yields the losses, the errors and the feature that leaves at each step."""
+    """Yields the losses, the errors, the error with nothing blanked and the feature that leaves at each step."""
     remaining = list(range(len(columns_of)))
     while len(remaining) > 1:
         kept = sorted(column for feature in remaining for column in columns_of[feature])
@@ -31,11 +31,8 @@ def naive_algorithm_1(x, y, columns_of, ranker_at, autoencoder_at):
         for scores in (losses, errors):
             if max(scores) > min(scores):
                 saliency += np.array(scores) / (max(scores) - min(scores))
-        yield losses, errors, remaining.pop(int(np.argmin(saliency)))
-
-
-def on_its_range(scores):
-    return (scores - np.min(scores)) / (np.ptp(scores) or 1)
+        whole = np.mean((np.float64(autoencoder(x[:, kept])) - x[:, kept]) ** 2) if autoencoder else 0
+        yield losses, errors, whole, remaining.pop(int(np.argmin(saliency)))
 
 
 class Watched(PaperEngine):
@@ -83,10 +80,10 @@ def test_scores_and_order_equal_a_naive_transcription(variant, feature_of_input)
         )
     )
     # Of the last two, each may lead one score by its whole range, which is a tie.
-    assert [feature for _, _, feature in steps[:-1]] == ranking.order[:1:-1].tolist()
-    for (losses, errors, _), seen in zip(steps, engine.seen[:-1], strict=True):
+    assert [feature for *_, feature in steps[:-1]] == ranking.order[:1:-1].tolist()
+    for (losses, errors, whole, _), seen in zip(steps, engine.seen[:-1], strict=True):
         np.testing.assert_allclose(seen.loss, losses, rtol=1e-4)
-        np.testing.assert_allclose(on_its_range(seen.error), on_its_range(errors), atol=1e-3)
+        np.testing.assert_allclose(whole + seen.error * len(columns_of[0]), errors, rtol=1e-4)
     assert all(len(net.weights[1]) == len(inputs) - 1 for inputs, net in autoencoders.items())
 
 

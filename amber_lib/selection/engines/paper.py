@@ -20,8 +20,8 @@ class PaperScores:
     Attributes:
         features: The features' numbers.
         loss: The ranker's loss.
-        error: The rise in the autoencoder's mean squared error, for each input of the feature. Otherwise a number
-            that also has a rank would seem half as redundant. With one input each, it ranks as the error itself does.
+        error: The rise in the autoencoder's mean squared error, over the feature's number of inputs. Otherwise a
+            number that also has a rank would seem half as redundant. With one input each, the order is the paper's.
         reconstructed: The share of the zeroed feature's own variance that the autoencoder gives back.
     """
 
