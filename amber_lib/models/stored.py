@@ -45,7 +45,7 @@ def _load_estimator(path: Path, n_outputs: int, trust: Trust) -> Estimator:
     """Open a .skops file, unless it names a type that is neither a usual part of an estimator nor trusted."""
     import skops.io
 
-    from amber_lib.models.skops_migration import migrated
+    from amber_lib.models.skops_files import migrated
 
     try:
         content = migrated(path)

@@ -1,11 +1,9 @@
 """The final model in MLflow's format, with its signature, an input example and its requirements."""
 
-import json
 import os
 import shutil
 import tempfile
 import warnings
-import zipfile
 from importlib import metadata
 from pathlib import Path
 
@@ -57,7 +55,9 @@ def requirements(model_files: list[Path], trust: Trust) -> list[str]:
         if file.name.endswith(".trees.txt"):
             modules.add("lightgbm")
         if file.suffix == ".skops":
-            modules |= {"skops", *_modules_named(file)}
+            from amber_lib.models.skops_files import modules_named  # it loads scikit-learn's trees
+
+            modules |= {"skops", *modules_named(file)}
     packages = set(ALWAYS_NEEDED)
     for module in {name.partition(".")[0] for name in modules} - {"builtins", "numpy", "scipy", "sklearn"}:
         packages.update(_packages_of(module))
@@ -69,15 +69,6 @@ def _packages_of(module: str) -> list[str]:
     if any(metadata.distributions(name=module)):  # spares a search through the files of every package
         return [module]
     return list(metadata.packages_distributions().get(module, []))
-
-
-def _modules_named(file: Path) -> set[str]:
-    """The modules of the objects in a .skops file."""
-    from amber_lib.models.skops_migration import SCHEMA, schema_nodes
-
-    with zipfile.ZipFile(file) as archive:
-        nodes = schema_nodes(json.loads(archive.read(SCHEMA)))
-    return {node["__module__"] for node in nodes if isinstance(node.get("__module__"), str)}
 
 
 def _signature(schema: Schema) -> mlflow.models.ModelSignature:

@@ -5,7 +5,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from amber_lib.models.estimator import Estimator
-from amber_lib.models.skops_migration import migrated
+from amber_lib.models.skops_files import migrated
 from amber_lib.models.stored import load
 from amber_lib.models.trust import Trust
 from tests.support import ROOT

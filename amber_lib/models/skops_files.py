@@ -1,8 +1,8 @@
-"""Brings an estimator that was stored with an earlier scikit-learn up to date, in memory.
+"""The inside of a .skops file: the modules that it names, and its migration from an earlier scikit-learn.
 
 scikit-learn 1.10 gave its decision trees categorical splits, and cannot open the trees of earlier releases. Those have
-numeric splits alone, so nothing is lost in saying so. It also removed two linear models; their
-successors predict alike from the same coefficients.
+numeric splits alone, so nothing is lost in saying so. It also removed two linear models; their successors predict alike
+from the same coefficients.
 """
 
 import io
@@ -28,8 +28,9 @@ def migrated(path: Path) -> bytes:
     """The content of a .skops file, as the installed scikit-learn can open it."""
     with zipfile.ZipFile(path) as archive:
         schema = json.loads(archive.read(SCHEMA))
-        owners = [node for node in schema_nodes(schema) if _holds_an_earlier_tree(node)]
-        removed = [node for node in schema_nodes(schema) if _is_a_removed_model(node)]
+        nodes = list(_schema_nodes(schema))
+        owners = [node for node in nodes if _holds_an_earlier_tree(node)]
+        removed = [node for node in nodes if _is_a_removed_model(node)]
         if not owners and not removed:
             return path.read_bytes()
         files = {name: archive.read(name) for name in archive.namelist()}
@@ -50,14 +51,21 @@ def migrated(path: Path) -> bytes:
     return content.getvalue()
 
 
-def schema_nodes(part: Any) -> Iterator[Node]:
+def modules_named(path: Path) -> set[str]:
+    """The modules of the objects in a .skops file."""
+    with zipfile.ZipFile(path) as archive:
+        nodes = _schema_nodes(json.loads(archive.read(SCHEMA)))
+    return {node["__module__"] for node in nodes if isinstance(node.get("__module__"), str)}
+
+
+def _schema_nodes(part: Any) -> Iterator[Node]:
     """Every mapping in a .skops file's schema, at any depth."""
     if isinstance(part, dict):
         yield part
         part = list(part.values())
     if isinstance(part, list):
         for child in part:
-            yield from schema_nodes(child)
+            yield from _schema_nodes(child)
 
 
 def _is_a_removed_model(node: Node) -> bool:
