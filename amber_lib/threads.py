@@ -11,6 +11,7 @@ import joblib
 from threadpoolctl import ThreadpoolController
 
 MAX_THREADS = 4  # more would mostly wait for Python's lock, and each holds its own copy of some rows
+SMALL_TABLE_CELLS = 16_000_000
 NAME = "amber-worker"
 
 
@@ -22,17 +23,46 @@ def n_cores() -> int:
     return max(1, int(wanted)) if wanted.isdecimal() else int(joblib.cpu_count())
 
 
+def most_threads(n_cells: int) -> int:
+    """How many threads may each hold a copy of a table of this size."""
+    return MAX_THREADS if n_cells <= SMALL_TABLE_CELLS else 2
+
+
 def side_by_side[Item, Result](
-    function: Callable[[Item], Result], items: Iterable[Item], *, allowed: bool = True
+    function: Callable[[Item], Result], items: Iterable[Item], *, allowed: bool = True, most: int = MAX_THREADS
 ) -> list[Result]:
-    """`function` of each item, in threads if that is `allowed`. The results do not depend on the number of cores."""
+    """`function` of each item, in so many threads if that is `allowed`. The results do not depend on their number."""
     if not allowed:
         return [function(item) for item in items]
     with one_blas_thread():
         if n_cores() == 1:
             return [function(item) for item in items]
-        with ThreadPoolExecutor(min(n_cores(), MAX_THREADS), NAME) as pool:
+        with ThreadPoolExecutor(min(n_cores(), most), NAME) as pool:
             return list(pool.map(function, items))
+
+
+def in_order[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], *, allowed: bool = True
+) -> Iterator[Result]:
+    """Like `map`, with threads that work a few items ahead if that is `allowed`. The caller's thread draws the items."""
+    if not allowed or n_cores() == 1:
+        yield from map(function, items)
+        return
+    n_threads = min(n_cores(), MAX_THREADS)
+    with ThreadPoolExecutor(n_threads, NAME) as pool:
+        yield from pool.map(function, items, buffersize=n_threads + 1)
+
+
+def read_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
+    """The items, none of which may be None. A thread makes the next one while the caller works on the last."""
+    if n_cores() == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1, NAME) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from amber_lib.data.readers.spill import Scratch
 from amber_lib.data.rows import Rows, Take, take
 from amber_lib.errors import AmberError
 from amber_lib.settings.memory import MEMORY
+from amber_lib.threads import in_order
 
 ROW_COLUMNS = ("__target__", "__weight__", "__unit__", "__time__")
 
@@ -29,8 +30,11 @@ def write_rows(path: Path, rows: Rows, encoding: Encoding, *, from_disk: bool = 
         max(1, min(len(rows) // 1000, len(rows) * len(names) // MEMORY.small_block)),
     )
     groups = np.array_split(np.arange(len(rows)), n_groups)
-    parts = _sorted_through_scratch(rows, groups, inputs) if from_disk else (rows[group].x(inputs) for group in groups)
-    tables = (_as_table(x, rows[group], names) for x, group in zip(parts, groups, strict=True))
+    if from_disk:
+        parts = zip(_sorted_through_scratch(rows, groups, inputs), groups, strict=True)
+        tables = in_order(lambda part: _as_table(part[0], rows[part[1]], names), parts)
+    else:
+        tables = in_order(lambda group: _as_table(rows[group].x(inputs), rows[group], names), groups)
     first = next(tables)
     options = {"write_statistics": False, "use_dictionary": False, "store_schema": False}
     with pq.ParquetWriter(path, first.schema, **options) as writer:
@@ -119,7 +123,8 @@ class _ParquetSource:
             # By position: as a name, `a.b` would also be a field of a column `a`.
             with self._lock:
                 table = file.reader.read_row_group(group, column_indices=inputs.tolist())
-            x[at] = np.array([column.to_numpy() for column in table.columns]).T[rows[at] - self._starts[number]]
+            (batch,) = table.combine_chunks().to_batches()
+            x[at] = batch.to_tensor(row_major=True).to_numpy()[rows[at] - self._starts[number]]
         return np.clip(x, -self._bound, self._bound, out=x)
 
 

@@ -10,8 +10,7 @@ from amber_lib.data.columns.table import Table
 from amber_lib.data.columns.target import Target
 from amber_lib.data.dataset import Dataset, DatasetMetadata
 from amber_lib.data.encoding import BOUND, NO_BOUND, Encoding, FittingRows, fit_encoding
-from amber_lib.data.encoding.level_effects import levels_with_effects
-from amber_lib.data.encoding.raw import Overrides
+from amber_lib.data.encoding.level_effects import OwnEffects
 from amber_lib.data.rows import Rows
 from amber_lib.data.splits.partition import Partition, partition_rows
 from amber_lib.errors import AmberError, UnusableData, quote_names
@@ -40,7 +39,7 @@ def prepare(
     training = partition.fitting[~partition.is_validation]
     target, y = labelled.target.standardised(labelled.y, training)
     fitting = partition.fitting_rows(labelled, y)
-    encoding, overrides = _encode(screened, features, fitting, settings)
+    encoding, own_effects = _encode(screened, features, fitting, settings)
     metadata = DatasetMetadata(
         target=target,
         encoding=encoding,
@@ -53,9 +52,9 @@ def prepare(
     )
     check_settings(settings, metadata)
 
-    source = encoding.source(table, NO_BOUND if settings.ranker_is_keras_model else BOUND, overrides)
+    source = encoding.source(table, NO_BOUND if settings.ranker_is_keras_model else BOUND, own_effects.values)
     train, validation, test = partition.rows(source, labelled, y)
-    return Dataset(metadata, train, validation, levels=levels_with_effects(table, encoding.inputs, fitting)), test
+    return Dataset(metadata, train, validation, levels=own_effects.levels), test
 
 
 def check_settings(settings: Selecting, metadata: DatasetMetadata) -> None:
@@ -79,9 +78,9 @@ def _check_methods(methods: list[str], target: Target, n_inputs: int) -> None:
 
 def _encode(
     screened: Screened, features: FeatureSet, rows: FittingRows, settings: Selecting
-) -> tuple[Encoding, Overrides]:
+) -> tuple[Encoding, OwnEffects]:
     """Fit the encoding, and record in it the codes for missing and how the inputs fold into a tensor."""
-    encoding, overrides = fit_encoding(
+    encoding, own_effects = fit_encoding(
         screened.table, features.columns, rows, values_only=features.one_input_per_column
     )
     encoding.missing_codes = {name: codes for name, codes in screened.missing_codes.items() if name in encoding.kinds}
@@ -90,7 +89,7 @@ def _encode(
     encoding.shape = settings.input_shape
     if settings.input_shape and settings.group_axis is not None:
         encoding.group_axis = settings.group_axis % len(settings.input_shape)
-    return encoding, overrides
+    return encoding, own_effects
 
 
 def _notes(table: Table, features: FeatureSet, partition: Partition) -> list[str]:

@@ -19,12 +19,30 @@ Take = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (row numbers, input num
 
 def take(x: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """A copy of `x[rows][:, columns]`. Whole rows are copied first, which is faster, unless few columns are wanted."""
+    if is_column_major(x):
+        return _take_by_column(x, rows, columns)
     if len(columns) * 8 < x.shape[1]:
         return x[np.ix_(rows, columns)]
     whole_rows = x[rows]
     if np.array_equal(columns, np.arange(x.shape[1])):
         return whole_rows
     return whole_rows.take(columns, 1)
+
+
+def is_column_major(x: object) -> bool:
+    """Whether this is an array in which each column lies in one piece, as those of a parsed table do."""
+    return isinstance(x, np.ndarray) and np.isfortran(x)
+
+
+def _take_by_column(x: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The result is column-major too."""
+    if len(rows) < MIN_BATCH_ROWS:  # too few to pay for a call for each column
+        return x.T[np.ix_(columns, rows)].T
+    distinct, copies = np.unique(columns, return_inverse=True)  # a category has many inputs
+    taken = np.empty((len(distinct), len(rows)), x.dtype)
+    for k, j in enumerate(distinct.tolist()):
+        taken[k] = x[:, j].take(rows)
+    return taken.T if np.array_equal(distinct, columns) else taken[copies].T
 
 
 def evenly_spaced(values: np.ndarray, n: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Writes batches of rows to a text or Parquet file, with every value as it was read."""
 
-import io
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from amber_lib.data.columns.column import Column
@@ -72,18 +72,42 @@ def _separator(path: Path) -> str | None:
 
 def _write_text(batches: Iterable[Batch], path: Path) -> int:
     """Write CSV or TSV, in which no cell or name is a spreadsheet formula."""
-    rows = 0
-    with io.TextIOWrapper(pa.output_stream(path), "utf-8", newline="") as file:
+    separator, rows = str(_separator(path)), 0
+    with pa.output_stream(path) as file:
         for batch in batches:
             frame = batch.cells
-            for name, dtype in frame.dtypes.items():
-                if dtype.kind == "O":
-                    is_number = np.isfinite(batch.values(name)) if name in batch.parsed else np.zeros(len(frame), bool)
-                    frame[name] = _escape_formulas(frame[name].astype("str"), is_number)
-            header = _escape_formulas(pd.Series(frame.columns, dtype="str"), np.zeros(frame.shape[1], bool)).tolist()
-            frame.to_csv(file, sep=_separator(path), header=header if rows == 0 else False, index=False)
+            if rows == 0:
+                names = _escape_formulas(pd.Series(frame.columns, dtype="str"), np.zeros(frame.shape[1], bool))
+                file.write(_lines([pd.Series([name]) for name in names], separator))
+            file.write(_lines([_cells_as_text(batch, name) for name in frame.columns], separator))
             rows += len(frame)
     return rows
+
+
+def _cells_as_text(batch: Batch, name: str) -> pd.Series:
+    cells = batch.cells[name]
+    if cells.dtype.kind != "O":
+        return cells.astype("str")
+    is_number = np.isfinite(batch.values(name)) if name in batch.parsed else np.zeros(len(cells), bool)
+    return _escape_formulas(cells.astype("str"), is_number)
+
+
+def _lines(columns: list[pd.Series], separator: str) -> pa.Buffer:
+    """Columns of text as lines, with quotes only where they are needed.
+
+    pandas takes ten times as long, and Arrow's own writer would put quotes around every number that was read as text.
+    """
+    needs_quotes = rf'["\r\n{separator}]' if len(columns) > 1 else rf'["\r\n{separator}]|^$'  # an empty line is no row
+    fields = []
+    for column in columns:
+        cells = column.fillna("")
+        if (is_quoted := cells.str.contains(needs_quotes)).any():
+            cells = cells.mask(is_quoted, '"' + cells.str.replace('"', '""') + '"')
+        fields.append(cells)
+    fields[-1] = fields[-1] + "\n"
+    lines = pc.binary_join_element_wise(*pa.table(fields, names=[""] * len(fields)).columns, pa.scalar(separator, pa.large_string()))
+    whole = pa.LargeListArray.from_arrays([0, len(lines)], lines.combine_chunks())
+    return pc.binary_join(whole, pa.scalar("", pa.large_string()))[0].as_buffer()
 
 
 def _escape_formulas(cells: pd.Series, is_number: np.ndarray) -> pd.Series:

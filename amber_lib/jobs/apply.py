@@ -19,6 +19,7 @@ from amber_lib.predictor import Predictor, check_options
 from amber_lib.settings import Reading
 from amber_lib.steps import run_directories
 from amber_lib.storage import is_remote, storage_for
+from amber_lib.threads import read_ahead
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def apply(run: str, data: str, out: str, reading: Reading, scoring: Scoring, *, 
 
     new_data = NewData(scorer.schema, reading)
     with storage_for(out).writing(out) as draft:
-        rows = write_batches(scorer.results(chain([first], batches), new_data, scoring, predictor), draft)
+        rows = write_batches(read_ahead(scorer.results(chain([first], batches), new_data, scoring, predictor)), draft)
         notes = new_data.check(force=scoring.force, override="add --force")
     if scoring.threshold is not None:
         notes.append(

@@ -18,6 +18,7 @@ from amber_lib.data.writers import Batch
 from amber_lib.errors import AmberError
 from amber_lib.predictor import Predictor
 from amber_lib.settings import Reading
+from amber_lib.settings.memory import MEMORY
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,8 @@ class Scorer:
     def results(
         self, frames: Iterable[pd.DataFrame], new_data: NewData, scoring: Scoring, predictor: Predictor | None
     ) -> Iterator[Batch]:
-        """For each frame: the carried columns, the other selected ones, and any predictions."""
-        for frame in frames:
-            frame = frame.reset_index(drop=True)
+        """For the frames' rows: the carried columns, the other selected ones, and any predictions."""
+        for frame in _joined(frames):
             carried, picked = carried_columns(frame, scoring), self.schema.selected_columns(frame)
             table = new_data.parse(picked)
             picked = picked.drop(columns=carried, errors="ignore")
@@ -108,6 +108,19 @@ def require_model(folder: RunFolder) -> ModelDirectory:
         raise AmberError(f"{folder.path} has no final model to predict with. Make one with `amber run`.")
     folder.model.require(folder.dataset.require().run)
     return folder.model
+
+
+def _joined(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Small frames of the same types as larger ones, since each distinct text is parsed once in a frame."""
+    held: list[pd.DataFrame] = []
+    for frame in frames:
+        is_full = sum(one.size for one in held) + frame.size > MEMORY.block
+        if held and (is_full or not frame.dtypes.equals(held[0].dtypes)):
+            yield pd.concat(held, ignore_index=True)
+            held = []
+        held.append(frame)
+    if held:
+        yield pd.concat(held, ignore_index=True)
 
 
 def _unused_name(name: str, taken: set[str]) -> str:

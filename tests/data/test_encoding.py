@@ -144,7 +144,7 @@ def test_a_date_gets_only_the_cycles_that_it_shows(dates, parts):
 def effects_in_fitting_rows(levels, y, turn, n_validation=50):
     table, n = parse_table(pd.DataFrame({"shop": levels}), ANY_SPELLING), len(y)
     rows = FittingRows(np.arange(n), np.arange(n) >= n - n_validation, y, np.ones(n), turn)
-    return fit_encoding(table, {"shop": ["shop"]}, rows)[1]["shop", "0"]
+    return fit_encoding(table, {"shop": ["shop"]}, rows)[1].values["shop", "0"]
 
 
 @given(st.integers(0, 1000))

@@ -17,10 +17,11 @@ from amber_lib.data.columns import cells
 from amber_lib.data.columns.column import Column, Kind
 from amber_lib.data.columns.levels import normal_text
 from amber_lib.data.columns.text import CellRules, TextColumn
-from amber_lib.data.readers.spill import Frame, SpilledFrame, SpilledMatrix
+from amber_lib.data.readers.spill import Frame, SpilledMatrix
 from amber_lib.data.rows import take
 from amber_lib.errors import AmberError, did_you_mean, quote_names
 from amber_lib.settings import Selecting, Settings, Spelling
+from amber_lib.settings.memory import MEMORY
 from amber_lib.threads import side_by_side
 
 ANY_SPELLING = Spelling()  # leaves both the decimal mark and the date order to the table
@@ -59,6 +60,11 @@ class Table:
         """Whether the values are in a scratch file, which is quick to read only in the order of its rows."""
         return isinstance(self.values, SpilledMatrix)
 
+    @property
+    def is_long(self) -> bool:
+        """Whether work on its columns is worth sharing among threads."""
+        return len(self) >= MIN_ROWS_FOR_THREADS
+
     def take(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """A dense copy of shape (len(rows), len(columns)), in the narrowest float type that holds the values."""
         if self.on_disk:
@@ -67,16 +73,23 @@ class Table:
             is_sparse = sparse.issparse(self.values)
             part = self.values[rows][:, columns].toarray() if is_sparse else take(self.values, rows, columns)
             part = part.astype(np.result_type(part.dtype, np.float32), copy=False)
-        if self.missing_codes is not None:
-            for codes in self.missing_codes[:, columns].astype(part.dtype):
-                part[part == codes] = np.nan
-        return part
+        return self._without_codes(part, columns)
 
     def column(self, j: int) -> np.ndarray:
         """A copy of column `j`, as float64 of shape (rows,)."""
-        if self.on_disk and self.missing_codes is None:
-            return np.array(self.values.column(j), np.float64)
-        return self.take(np.arange(len(self)), np.array([j]))[:, 0].astype(np.float64)
+        if sparse.issparse(self.values):
+            return self.take(np.arange(len(self)), np.array([j]))[:, 0].astype(np.float64)
+        stored = self.values.column(j) if self.on_disk else self.values[:, j]
+        values = np.array(stored[:, None], np.result_type(stored, np.float32))
+        return self._without_codes(values, np.array([j]))[:, 0].astype(np.float64, copy=False)
+
+    def _without_codes(self, part: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Turn the codes for missing in this copy of some `columns` into NaN."""
+        if self.missing_codes is not None:
+            for codes in self.missing_codes[:, columns].astype(part.dtype):
+                if not np.isnan(codes).all():
+                    part[part == codes] = np.nan
+        return part
 
     def with_columns(self, changed: Mapping[int, tuple[Column, np.ndarray]]) -> Table:
         """A copy with other columns and values at these positions. Without any, it is this table."""
@@ -202,7 +215,7 @@ def _parse_each_column(
     frame: Frame, spelling: Spelling, kinds: Mapping[str, Kind], usual: Spelling, rules_of: Callable[[str], CellRules]
 ) -> Table:
     """Parse the columns that have one reading, and then the ambiguous ones in the spelling that the others showed."""
-    spilled = isinstance(frame, SpilledFrame) and frame.shape[1] > 1
+    spilled = frame.shape[0] * frame.shape[1] > MEMORY.cells and frame.shape[1] > 1
     values = SpilledMatrix(frame.shape) if spilled else np.empty(frame.shape, order="F")
     names, columns = list(frame.columns), {}
     ambiguous: dict[int, Kind] = {}

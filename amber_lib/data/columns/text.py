@@ -1,6 +1,7 @@
 """Infers what a column of text holds, and parses it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -49,11 +50,36 @@ class TextColumn:
         self._declared = rules.declared or isinstance(series.dtype, pd.CategoricalDtype)
         na_is_label = False if rules.legacy or kind in ("number", "date") else rules.na_is_label
         self._codes, self._texts = cells.distinct_texts(series, rules.missing, na_is_label)
-        self._present = cells.without_missing(self._texts if rules.legacy else cells.narrowed(self._texts))
-        self._bare, self._unit = self._bare_numbers()
-        self._is_number_with = cells.matches_by_decimal_mark(self._bare)
-        self._is_number = self._is_number_with["point"] | self._is_number_with["comma"]
         self.kind = kind or self._inferred_kind()
+
+    # A known category needs none of the next four, which take long for many levels.
+    @cached_property
+    def _present(self) -> pd.Series:
+        return cells.without_missing(self._texts if self._rules.legacy else cells.narrowed(self._texts))
+
+    @cached_property
+    def _bare_and_unit(self) -> tuple[pd.Series, pd.Series | float]:
+        """Each present text stripped down to its number, and what to multiply that by: a duration's unit, or 1."""
+        texts = self._present
+        if self._rules.legacy:
+            return cells.bare_numbers(texts), 1.0
+        unit = cells.shared_unit(texts)
+        keeps_unit = unit == " m" or (unit and not self._rules.is_feature)  # 5 m alone is metres
+        if not keeps_unit and (timed := durations.amounts_and_units(texts)):
+            return timed
+        return cells.bare_numbers(without_currency(texts)), 1.0
+
+    @cached_property
+    def _is_number_with(self) -> dict[str, pd.Series]:
+        return cells.matches_by_decimal_mark(self._bare)
+
+    @cached_property
+    def _is_number(self) -> pd.Series:
+        return self._is_number_with["point"] | self._is_number_with["comma"]
+
+    @property
+    def _bare(self) -> pd.Series:
+        return self._bare_and_unit[0]
 
     def decimal_marks(self) -> set[str]:
         """The decimal marks under which all its numbers can be read: two if it is ambiguous, none if it mixes them."""
@@ -70,21 +96,14 @@ class TextColumn:
             level_of_text, levels = pd.factorize(keys.mask(keys == ""), sort=True)
             values = np.where(level_of_text < 0, np.nan, level_of_text)
             return Column(self._name, self.kind, levels, declared=self._declared), values[self._codes]
-        parsed = (self._numbers(spelling) * self._unit if self.kind == "number" else self._dates(spelling)).dropna()
+        if self.kind == "number":
+            _, unit = self._bare_and_unit
+            parsed = (self._numbers(spelling) * unit).dropna()
+        else:
+            parsed = self._dates(spelling).dropna()
         unreadable = self._texts[self._present.index.difference(parsed.index)].tolist()
         values = parsed.reindex(self._texts.index).to_numpy()
         return Column(self._name, self.kind, unreadable=unreadable), values[self._codes]
-
-    def _bare_numbers(self) -> tuple[pd.Series, pd.Series | float]:
-        """Each present text stripped down to its number, and what to multiply that by: a duration's unit, or 1."""
-        texts = self._present
-        if self._rules.legacy:
-            return cells.bare_numbers(texts), 1.0
-        unit = cells.shared_unit(texts)
-        keeps_unit = unit == " m" or (unit and not self._rules.is_feature)  # 5 m alone is metres
-        if not keeps_unit and (timed := durations.amounts_and_units(texts)):
-            return timed
-        return cells.bare_numbers(without_currency(texts)), 1.0
 
     def _inferred_kind(self) -> Kind:
         if not self._declared and len(self._present):

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -56,10 +57,20 @@ class FittingRows:
     turn: np.ndarray
     n_outputs: int = 1
 
-    @property
+    @cached_property
     def training(self) -> np.ndarray:
         """The positions in the table of the training rows."""
         return self.index[~self.is_validation]
+
+    @cached_property
+    def turn_with_validation_last(self) -> np.ndarray:
+        """As `turn`, but the validation rows share the last one."""
+        return np.where(self.is_validation, np.inf, self.turn)
+
+    @cached_property
+    def in_turn(self) -> np.ndarray:
+        """The rows' positions here, in that order."""
+        return self.turn_with_validation_last.argsort(kind="stable")
 
 
 class Encoder(ABC):

@@ -67,7 +67,7 @@ class LevelEncoder(Encoder):
         column, counts = table.columns[j], level_counts(table, j, rows)
         least_rows = MIN_FLAGGED_ROWS if np.count_nonzero(counts) > 2 else 1
         kept = np.flatnonzero(may_be_flagged(counts, len(rows)) & (counts >= least_rows))
-        if reference_level(table, j, rows) is not None:
+        if _has_two_levels(counts, len(rows)):
             kept = kept[1:]
         inputs = [Input(column=column.name, shows=cls.shows, level=column.levels[code]) for code in kept]
         if counts.sum() < len(rows) or not inputs:  # every column needs an input, even a constant one
@@ -95,12 +95,16 @@ def input_name(item: Input) -> str:
 
 def level_counts(table: Table, j: int, rows: np.ndarray) -> np.ndarray:
     """How many of `rows` have each level of the category in column `j`."""
-    codes = table.column(j)[rows]
-    return np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(table.columns[j].levels))
+    n_levels = len(table.columns[j].levels)
+    codes = np.fmin(table.take(rows, np.array([j]))[:, 0], n_levels)  # a missing value is one more level
+    return np.bincount(codes.astype(int), minlength=n_levels)[:n_levels]
 
 
 def reference_level(table: Table, j: int, rows: np.ndarray) -> str | None:
     """The first level of a category with just two and no missing value. Its input would only mirror the other's."""
     counts = level_counts(table, j, rows)
-    seen = np.flatnonzero(counts)
-    return str(table.columns[j].levels[seen[0]]) if len(seen) == 2 and counts.sum() == len(rows) else None
+    return str(table.columns[j].levels[np.flatnonzero(counts)[0]]) if _has_two_levels(counts, len(rows)) else None
+
+
+def _has_two_levels(counts: np.ndarray, n_rows: int) -> bool:
+    return bool(np.count_nonzero(counts) == 2 and counts.sum() == n_rows)

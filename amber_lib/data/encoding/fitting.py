@@ -5,27 +5,27 @@ from collections.abc import Mapping
 from amber_lib.data.columns.table import Table
 from amber_lib.data.encoding.base import FittingRows, Input
 from amber_lib.data.encoding.encoders import ENCODERS, MissingEncoder, ValueEncoder, level_counts, reference_level
-from amber_lib.data.encoding.level_effects import LevelEffectEncoder, effects_from_earlier_rows
-from amber_lib.data.encoding.raw import Overrides
+from amber_lib.data.encoding.level_effects import LevelEffectEncoder, OwnEffects
 from amber_lib.data.encoding.record import Encoding
 from amber_lib.data.encoding.standardising import fit_statistics
 
 
 def fit_encoding(
     table: Table, features: Mapping[str, list[str]], rows: FittingRows, *, values_only: bool = False
-) -> tuple[Encoding, Overrides]:
+) -> tuple[Encoding, OwnEffects]:
     """Choose and standardise the inputs of `features`, which maps names to columns.
 
     With `values_only`, each column has just one input, as a tensor needs.
 
-    Returns the encoding, and what its `source` needs to keep the labels of `rows` out of their own inputs.
+    Returns the encoding, and what keeps the labels of `rows` out of their own inputs.
     """
     positions = sorted(table.position[column] for columns in features.values() for column in columns)
     inputs: list[Input] = []
     for encoder in [ValueEncoder] if values_only else ENCODERS.values():
         if suited := [j for j in positions if table.columns[j].kind in encoder.kinds]:
             inputs += encoder.fit(table, suited, rows)
-    overrides, training = effects_from_earlier_rows(table, inputs, rows), rows.training
+    own_effects = OwnEffects.of(table, inputs, rows)
+    overrides, training = own_effects.values, rows.training
     shares = fit_statistics(table, inputs, training, overrides).tolist()
     missing_shares = {
         item.column: share
@@ -55,7 +55,7 @@ def fit_encoding(
             if name in references
         },
     )
-    return encoding, overrides
+    return encoding, own_effects
 
 
 def _level_shares(table: Table, j: int, rows: FittingRows, known: list[str]) -> dict[str, float]:

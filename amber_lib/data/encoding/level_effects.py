@@ -16,6 +16,7 @@ from amber_lib.data.columns.column import CATEGORY_KINDS
 from amber_lib.data.columns.order import numbers_as_levels
 from amber_lib.data.columns.table import Table
 from amber_lib.data.encoding.base import Encoder, FittingRows, Input
+from amber_lib.threads import side_by_side
 
 MAX_FLAGGED_LEVELS = 64  # among more levels, only those with over a 64th of the rows have a one-hot input
 MIN_FLAGGED_ROWS = 3
@@ -35,42 +36,38 @@ class LevelEffectEncoder(Encoder):
 
     def __init__(self, inputs: list[Input], table: Table) -> None:
         super().__init__(inputs, table)
-        self._effects = []  # for each input, by the value that stands for the level in this table
+        self._effects: list[tuple[pd.Index | None, np.ndarray]] = []  # for each input: any numbers, and their effects
         for item in inputs:
-            column, effects = (
-                table.columns[table.position[item.column]],
-                pd.Series(item.learned("effects"), dtype=float),
-            )
-            if column.is_category:
-                self._effects.append(
-                    effects.reindex(column.levels).set_axis(np.arange(len(column.levels), dtype=float))
-                )
-            else:
-                self._effects.append(effects.set_axis(effects.index.astype(float)))
+            column = table.columns[table.position[item.column]]
+            effects = pd.Series(item.learned("effects"), dtype=float)
+            numbers = None if column.is_category else effects.index.astype(float)
+            in_order = effects.reindex(column.levels, fill_value=0) if column.is_category else effects
+            self._effects.append((numbers, np.append(in_order, 0)))  # the last is for position -1
 
     @classmethod
     def fit(cls, table: Table, columns: list[int], rows: FittingRows) -> list[Input]:
         """Inputs for the categories of many levels, and for the numbers that partly act as codes."""
-        inputs = []
-        for j in columns:
-            column = table.columns[j]
-            if len(column.levels) <= MAX_FLAGGED_LEVELS and not column.partly_codes:
-                continue
-            levels = _Levels.of(table, j, rows)
+        def inputs_of(j: int) -> list[Input]:
+            levels, inputs = _Levels.of(table, j, rows), []
             for number, target in enumerate(_centred_targets(rows) if levels.weight.any() else []):
                 effects = pd.Series(levels.effects(target)[levels.stored].round(5), levels.stored.index).to_dict()
-                inputs.append(
-                    Input(column=column.name, shows=cls.shows, level=str(number)).with_learned(effects=effects)
-                )
-        return inputs
+                item = Input(column=table.columns[j].name, shows=cls.shows, level=str(number))
+                inputs.append(item.with_learned(effects=effects))
+            return inputs
+
+        many = [j for j in columns if len(table.columns[j].levels) > MAX_FLAGGED_LEVELS or table.columns[j].partly_codes]
+        return [item for inputs in side_by_side(inputs_of, many, allowed=table.is_long) for item in inputs]
 
     @classmethod
     def name_of(cls, item: Input) -> str:
         return f"{item.column} (effect {item.level})"
 
     def encode(self, values: np.ndarray, which: np.ndarray) -> np.ndarray:
-        effects = [self._effects[i].reindex(x.astype(float)) for i, x in zip(which, values.T, strict=True)]
-        return np.nan_to_num(np.column_stack(effects))
+        encoded = np.empty(values.shape, order="F")
+        for k, i in enumerate(which):
+            (numbers, effects), x = self._effects[i], values[:, k].astype(float, copy=False)
+            encoded[:, k] = effects[np.fmax(x, -1).astype(int) if numbers is None else numbers.get_indexer(x)]
+        return encoded
 
 
 def may_be_flagged(counts: np.ndarray, n_rows: int) -> np.ndarray:
@@ -80,35 +77,42 @@ def may_be_flagged(counts: np.ndarray, n_rows: int) -> np.ndarray:
     return (counts > n_rows / MAX_FLAGGED_LEVELS) & (counts >= MIN_FLAGGED_ROWS)
 
 
-def effects_from_earlier_rows(
-    table: Table, inputs: list[Input], rows: FittingRows
-) -> dict[tuple[str, str], np.ndarray]:
-    """For each effect among `inputs`, by its column and level: its raw values in the table that it was fitted to.
+@dataclass(frozen=True)
+class OwnEffects:
+    """What the rows that an encoding was fitted to need in place of the stored effects. Shapes are (table's rows,).
 
-    They have shape (table's rows,), and are NaN outside `rows`.
+    Attributes:
+        values: For each effect, by its column and level: its raw values from the earlier rows. NaN in other rows.
+        levels: For each column with effects: the number of each row's level, or -1 for no effect.
     """
-    values = {}
-    for name in dict.fromkeys(item.column for item in inputs if item.shows == LevelEffectEncoder.shows):
-        levels = _Levels.of(table, table.position[name], rows)
-        for number, target in enumerate(_centred_targets(rows)):
-            values[name, str(number)] = np.full(len(table), np.nan, np.float32)
-            values[name, str(number)][rows.index] = levels.earlier_effects(target)
-    return values
 
+    values: dict[tuple[str, str], np.ndarray]
+    levels: dict[str, np.ndarray]
 
-def levels_with_effects(table: Table, inputs: list[Input], rows: FittingRows) -> dict[str, np.ndarray]:
-    """For each column with effects: the number of each row's level, or -1 for no effect. Shape (table's rows,)."""
-    numbers = {}
-    for name in dict.fromkeys(item.column for item in inputs if item.shows == LevelEffectEncoder.shows):
-        levels, numbers[name] = _Levels.of(table, table.position[name], rows), np.full(len(table), -1, np.int32)
-        numbers[name][rows.index] = np.where(levels.weight > 0, levels.codes, -1)
-    return numbers
+    @classmethod
+    def of(cls, table: Table, inputs: list[Input], rows: FittingRows) -> OwnEffects:
+        """For the effects among `inputs`, in the table that they were fitted to."""
+        names = list(dict.fromkeys(item.column for item in inputs if item.shows == LevelEffectEncoder.shows))
+        targets = _centred_targets(rows) if names else []
+
+        def of_column(name: str) -> tuple[np.ndarray, np.ndarray]:
+            levels = _Levels.of(table, table.position[name], rows)
+            values, numbers = np.full((len(targets), len(table)), np.nan, np.float32), np.full(len(table), -1, np.int32)
+            values[:, rows.index] = levels.earlier_effects(targets)
+            numbers[rows.index] = np.where(levels.weight > 0, levels.codes, -1)
+            return values, numbers
+
+        found = dict(zip(names, side_by_side(of_column, names, allowed=table.is_long), strict=True))
+        return cls(
+            {(name, str(k)): one for name, (values, _) in found.items() for k, one in enumerate(values)},
+            {name: numbers for name, (_, numbers) in found.items()},
+        )
 
 
 def effects_within(rows: FittingRows, level: np.ndarray) -> list[np.ndarray]:
     """The raw values in `rows` of one column's effects, from their own labels alone. `level` has an entry for each."""
     levels = _Levels(rows, level + 1, (level >= 0) * rows.weight / rows.weight.mean())
-    return [levels.earlier_effects(target) for target in _centred_targets(rows)]
+    return levels.earlier_effects(_centred_targets(rows))
 
 
 @dataclass(frozen=True)
@@ -129,14 +133,14 @@ class _Levels:
         if not table.columns[j].is_category:
             names, values = numbers_as_levels(values)
         n_levels = len(names)
-        codes = np.nan_to_num(values, nan=n_levels).astype(int)
+        codes = np.fmin(values, n_levels).astype(int)  # a missing value is one more level
         counts = np.bincount(codes, minlength=n_levels)[:n_levels]
         commonest = np.argsort(-counts, kind="stable")[: MAX_STORED_EFFECTS // _n_targets(rows)]
         stored = with_effect = np.sort(commonest[counts[commonest] > 0])
         if table.columns[j].is_category:
             in_training = np.bincount(codes[~rows.is_validation], minlength=n_levels)[:n_levels]
             with_effect = stored[~may_be_flagged(in_training, len(rows.training))[stored]]
-        weight = np.isin(codes, with_effect) * rows.weight / rows.weight.mean()
+        weight = np.isin(np.arange(n_levels + 1), with_effect)[codes] * rows.weight / rows.weight.mean()
         return cls(rows, codes, weight, pd.Series(stored, names[stored]))
 
     def effects(self, target: np.ndarray) -> np.ndarray:
@@ -144,10 +148,11 @@ class _Levels:
         sizes = np.bincount(self.codes, self.weight)
         return np.bincount(self.codes, self.weight * target) / (sizes + self._shrinkage(target))
 
-    def earlier_effects(self, target: np.ndarray) -> np.ndarray:
-        """By row, from the rows of its level whose turn came before. The validation rows share the last turn."""
-        turn = np.where(self.rows.is_validation, np.inf, self.rows.turn)
-        order = np.lexsort((turn, self.codes))
+    def earlier_effects(self, targets: list[np.ndarray]) -> list[np.ndarray]:
+        """For each target, by row: from the rows of its level whose turn came before."""
+        in_turn, turn = self.rows.in_turn, self.rows.turn_with_validation_last
+        narrow = self.codes.astype(np.min_scalar_type(self.codes.max()))  # 16 bits sort in linear time
+        order = in_turn[narrow[in_turn].argsort(kind="stable")]
         codes, turn = self.codes[order], turn[order]
         starts_level = np.append(True, codes[1:] != codes[:-1])
         starts_turn = starts_level | np.append(True, turn[1:] != turn[:-1])
@@ -159,9 +164,10 @@ class _Levels:
             running = np.append(0, values[order].cumsum())
             return running[turn_start] - running[level_start]
 
-        effects = np.empty(len(order))
-        effects[order] = earlier_sums(self.weight * target) / (earlier_sums(self.weight) + self._shrinkage(target))
-        return effects
+        effects, sizes = np.empty((len(targets), len(order))), earlier_sums(self.weight)
+        for own, target in zip(effects, targets, strict=True):
+            own[order] = earlier_sums(self.weight * target) / (sizes + self._shrinkage(target))
+        return list(effects)
 
     def _shrinkage(self, target: np.ndarray) -> float:
         """How many rows the overall mean counts for: the variance within levels over that between them.

@@ -7,8 +7,9 @@ import numpy as np
 
 from amber_lib.data.columns.table import Table
 from amber_lib.data.encoding.base import Input
-from amber_lib.data.encoding.raw import Overrides, RawInputs
+from amber_lib.data.encoding.raw import Block, Overrides, RawInputs
 from amber_lib.data.rows import evenly_spaced
+from amber_lib.threads import in_order
 
 SAMPLE_ROWS, SAMPLE_INPUTS_AT_ONCE = 1024, 2048  # the sample that gives each input's median and spread
 TAIL_SHARE = 0.05  # of the values that differ from the median, this share lies beyond the spread
@@ -35,30 +36,30 @@ class StandardisedInputs:
             return self._from_all_cells(rows, inputs)
         # Fill every row with the inputs of a zero, and then overwrite the stored cells.
         x, origin = np.empty((len(rows), len(inputs)), np.float32), self._origin[inputs]
-        zero = -origin.astype(np.float32)
-        x[:] = self._scale_and_clip(zero, inputs, out=zero)
+        x[:] = self._scale_and_clip(-origin.astype(np.float32), inputs)
         cells = self._raw.stored_cells(rows, inputs[is_sparse])
         places = np.flatnonzero(is_sparse)[cells.col]
         centred = (cells.data - origin[places]).astype(np.float32)
-        x[cells.row, places] = self._scale_and_clip(centred, inputs[places], out=centred)
+        x[cells.row, places] = self._scale_and_clip(centred, inputs[places])
         if not is_sparse.all():
             x[:, ~is_sparse] = self._from_all_cells(rows, inputs[~is_sparse])
         return x
 
     def _from_all_cells(self, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         x = np.empty((len(rows), len(inputs)), np.float32)
-        for chunk, centred in self._raw.centred_chunks(rows, inputs, self._origin[inputs]):
-            self._scale_and_clip(centred, inputs, out=x[chunk])
+        for chunk, part in self._raw.blocks(len(rows), len(inputs)):
+            centred = self._raw.centred(rows[chunk], inputs[part], self._origin[inputs[part]])
+            x[chunk, part] = self._scale_and_clip(centred, inputs[part])
         return x
 
-    def _scale_and_clip(self, centred: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> np.ndarray:
-        """Write the inputs of `centred`, which is `raw - origin` and is overwritten, into `out`."""
+    def _scale_and_clip(self, centred: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """Turn `centred`, which is `raw - origin`, into the inputs, in place."""
         centred *= self._gain[inputs]
         centred += self._shift[inputs]
-        np.clip(centred, -self._bound, self._bound, out=out)
+        np.clip(centred, -self._bound, self._bound, out=centred)
         if centred.size and np.isnan(centred.min()):
-            out[np.isnan(centred)] = 0
-        return out
+            centred[np.isnan(centred)] = 0
+        return centred
 
 
 @ignore_overflow
@@ -130,23 +131,36 @@ class _Sums:
         total, squares, n_missing = np.zeros((3, n_inputs))
         return cls(total, squares, n_missing, lowest=np.full(n_inputs, np.inf), highest=np.full(n_inputs, -np.inf))
 
+    def add(self, part: slice, more: _Sums) -> None:
+        """Count further rows of this part of the inputs."""
+        self.total[part] += more.total
+        self.squares[part] += more.squares
+        self.n_missing[part] += more.n_missing
+        self.lowest[part] = np.fmin(self.lowest[part], more.lowest)
+        self.highest[part] = np.fmax(self.highest[part], more.highest)
+
 
 def _dense_sums(
     raw: RawInputs, rows: np.ndarray, which: np.ndarray, median: np.ndarray, per_spread: np.ndarray, limit: np.ndarray
 ) -> _Sums:
-    """The sums over `rows`, a chunk at a time."""
-    sums = _Sums.of_no_rows(len(median))
-    for _, u in raw.centred_chunks(rows, which, median):
-        u *= per_spread
-        np.minimum(np.maximum(u, -limit, out=u), limit, out=u)
-        sums.lowest = np.fmin(sums.lowest, np.fmin.reduce(u))
-        sums.highest = np.fmax(sums.highest, np.fmax.reduce(u))
+    """The sums over `rows`, a block at a time."""
+
+    @ignore_overflow
+    def sums_of(block: Block) -> _Sums:
+        chunk, part = block
+        u = raw.centred(rows[chunk], which[part], median[part])
+        u *= per_spread[part]
+        np.minimum(np.maximum(u, -limit[part], out=u), limit[part], out=u)
+        lowest, highest, n_missing = np.fmin.reduce(u), np.fmax.reduce(u), np.zeros(u.shape[1])
         if np.isnan(u.min()):
-            sums.n_missing += np.isnan(u).sum(0)
-            np.nan_to_num(u, copy=False)
+            is_missing = np.isnan(u)
+            n_missing, u[is_missing] = is_missing.sum(0), 0
         u = u.astype(np.float64)  # so that the order of the sums, dense or sparse, leaves no trace
-        sums.total += u.sum(0)
-        sums.squares += np.einsum("ij,ij->j", u, u)
+        return _Sums(u.sum(0), np.einsum("ij,ij->j", u, u), n_missing, lowest, highest)
+
+    sums, blocks = _Sums.of_no_rows(len(median)), raw.blocks(len(rows), len(which))
+    for (_, part), more in zip(blocks, in_order(sums_of, blocks, allowed=raw.suits_threads), strict=True):
+        sums.add(part, more)
     return sums
 
 

@@ -108,8 +108,8 @@ class _ColumnTotals:
         self.n_present += len(values)
         if self.trained.is_category:
             counts = np.bincount(values.astype(int), minlength=len(column.levels))
-            known = column.levels.isin(list(self.trained.levels))
-            self.level_counts.update(dict(zip(column.levels[known], counts[known].tolist(), strict=True)))
+            known = np.array([level in self.trained.levels for level in column.levels.tolist()], bool)
+            self.level_counts.update(dict(zip(column.levels[known].tolist(), counts[known].tolist(), strict=True)))
             examples = column.levels[~known][:EXAMPLES].tolist()
         else:
             with np.errstate(over="ignore"):

@@ -108,7 +108,7 @@ class NewData:
         """Rename the levels of column `j` that are other spellings of the training rows' levels, in place."""
         column = table.columns[j]
         known = list(self._trained[column.name].levels)
-        if renamed := respellings(column.levels, known, as_numbers=as_numbers, normalise=False):
+        if renamed := respellings(column.levels.tolist(), known, as_numbers=as_numbers, normalise=False):
             codes, levels = pd.factorize(column.levels.map(lambda level: renamed.get(level, level)))
             table.values[:, j] = table.map_levels(j, codes)
             table.columns[j] = replace(column, levels=levels)

@@ -19,6 +19,7 @@ from amber_lib.data.readers.separators import ALIGNED, detect_separator, split_a
 from amber_lib.data.readers.text_files import NOT_TEXT, detect_encoding, open_text
 from amber_lib.errors import AmberError, UnusableData
 from amber_lib.settings import Reading
+from amber_lib.threads import read_ahead
 
 TAIL_BYTES = 2**14
 # Each block costs time for every column, so a block holds this many rows, within the bounds on its bytes.
@@ -137,7 +138,7 @@ def _read_cells(
     )
     n_rows = options.skip_rows
     try:
-        for batch in pyarrow.csv.open_csv(path, options, parsing, as_text):
+        for batch in read_ahead(pyarrow.csv.open_csv(path, options, parsing, as_text)):
             n_rows += len(batch)
             yield batch.to_pandas()
     except pa.ArrowInvalid as error:

@@ -12,6 +12,7 @@ TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.15
 FOLDS = 5
 HOLD_OUT_TRIES = 20
+SIZE_CLASSES = 64  # of groups, by powers of two
 MAX_STRATA, MIN_STRATUM_GROUPS = 10, 10  # of a regression target
 
 
@@ -92,10 +93,12 @@ class Splitter:
             stratum = np.full(n_groups, len(rank_of_class))
             np.minimum.at(stratum, group, rank_of_class[self.y])
         else:
-            rank_of_mean = (np.bincount(group, self.y) / size).argsort(kind="stable").argsort()
+            rank_of_mean = _places((np.bincount(group, self.y) / size).argsort(kind="stable"))
             stratum = rank_of_mean * min(MAX_STRATA, n_groups // MIN_STRATUM_GROUPS) // n_groups
-        order = np.lexsort((rng.random(n_groups), np.log2(size).astype(int), stratum))
-        return order.argsort()[group]
+        kind = stratum * SIZE_CLASSES + np.log2(size).astype(int)
+        shuffled = rng.random(n_groups).argsort()
+        narrow = kind[shuffled].astype(np.min_scalar_type(kind.max()))  # 16 bits sort in linear time
+        return _places(shuffled[narrow.argsort(kind="stable")])[group]
 
     def _leaving_every_class(self, held: np.ndarray) -> np.ndarray:
         """The mask `held`, less one group for each class that would otherwise have no training row."""
@@ -105,6 +108,13 @@ class Splitter:
             first_group = self.group[np.argmax(self.y == label)]
             held = held & (self.group != first_group)
         return held
+
+
+def _places(order: np.ndarray) -> np.ndarray:
+    """Each item's place in an order of them."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
 
 
 def _first_row_with_label(labels: np.ndarray) -> np.ndarray:
