@@ -27,7 +27,7 @@ def merge_rankings(
     from amber_lib.artifacts.ranking import RankingDirectory
     from amber_lib.cli.pod import pod
     from amber_lib.jobs import pods
-    from amber_lib.steps.counts import final_counts
+    from amber_lib.steps.counts import n_final_pods
     from amber_lib.steps.parts import part_names
     from amber_lib.steps.step import Share
 
@@ -36,7 +36,7 @@ def merge_rankings(
         share = Share(gathered=[Path(part.path) for part in parts])
         kept = pods.checkpoints(dataset.uri, "merged")
         pods.run_step("eliminate", [dataset.path, ranker.path], ranking.path, tracking, share=share, checkpoints=kept)
-    return part_names(len(final_counts(DatasetDirectory(dataset.path), RankingDirectory(ranking.path))))
+    return part_names(n_final_pods(DatasetDirectory(dataset.path), RankingDirectory(ranking.path)))
 
 
 def gather_models(

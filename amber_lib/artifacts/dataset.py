@@ -59,6 +59,14 @@ class DatasetDirectory(StepDirectory):
 
     def read(self, *, bounded: bool = True) -> Dataset:
         """The training and validation rows. Only a ranker that is a Keras model wants inputs that are not `bounded`."""
+        return self._bounded_rows if bounded else self._read(bounded=False)
+
+    @cached_property
+    def _bounded_rows(self) -> Dataset:
+        """Every later step of a run reads them, and that takes seconds for a wide table."""
+        return self._read(bounded=True)
+
+    def _read(self, *, bounded: bool) -> Dataset:
         train, validation = read_rows(self.path / TRAIN, self.path / VALIDATION, bounded=bounded)
         levels = pd.read_parquet(self.path / LEVELS) if (self.path / LEVELS).exists() else pd.DataFrame()
         return Dataset(

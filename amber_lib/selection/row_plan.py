@@ -46,7 +46,7 @@ class RowPlan:
         from amber_lib.models import backend  # loads TensorFlow
 
         is_default = self.settings.method == "amber" and self.settings.ranker is None
-        return is_default and backend.suits_threads(self.dataset.n_cells)
+        return is_default and backend.suits_threads()
 
     def ranking_split(self) -> tuple[Rows, Rows]:
         """The training and validation rows of the elimination that gives the ranking."""

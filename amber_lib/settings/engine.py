@@ -207,7 +207,7 @@ class TrainingSettings:
     """A smaller fall in validation loss, as a share of the first epoch's, is no gain."""
     rate_decay: float = 0.6
     """Factor on the learning rate after each epoch without a gain."""
-    validation_rows: tuple[int, int] = (1000, 50_000)
+    validation_rows: tuple[int, int] = (1000, 20_000)
     """Bounds on the validation rows that are scored after an epoch."""
     hidden_units: tuple[int, int] = (256, 64)
     """The two hidden layers of the default network."""

@@ -6,6 +6,7 @@ from amber_lib.selection.count import fixed_count, wanted_count
 
 LEAST_RATIO = 1.25  # between two default counts; nearer ones would tell the same
 DEFAULT_COUNTS = 5  # with the chosen one and all features
+ONE_POD_CELLS = 2_000_000
 COMPARED_SHARES = (0.025, 0.05, 0.1, 0.2, 0.4)
 
 
@@ -21,6 +22,14 @@ def final_counts(dataset: DatasetDirectory, ranking: RankingDirectory) -> list[i
     """The counts at which a run trains a final model, in rising order."""
     total = len(dataset.metadata.encoding.features)
     return counts_around(dataset.settings.counts, len(ranking.choice.selected), total)
+
+
+def n_final_pods(dataset: DatasetDirectory, ranking: RankingDirectory) -> int:
+    """One for each count; but a small table's default models are all trained before a second pod has started."""
+    metadata = dataset.metadata
+    is_small = metadata.rows["train"] * len(metadata.encoding.inputs) <= ONE_POD_CELLS
+    counts = final_counts(dataset, ranking)
+    return 1 if is_small and dataset.settings.final_model is None and len(counts) <= DEFAULT_COUNTS else len(counts)
 
 
 def counts_around(asked: list[int] | str | None, chosen: int, total: int) -> list[int]:

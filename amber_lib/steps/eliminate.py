@@ -14,6 +14,9 @@ from amber_lib.steps.step import Step, StepContext
 if TYPE_CHECKING:
     from amber_lib.tracking.tracker import Tracker
 
+FULLY_LOGGED_COUNTS = 2000
+AT_EVERY_COUNT = ("val_accuracy", "val_r2", "cost")
+
 
 def eliminate(context: StepContext, out: RankingDirectory) -> None:
     """Write the ranking and the chosen features.
@@ -56,7 +59,7 @@ def log(tracker: Tracker, ranking: RankingDirectory) -> None:
     """The validation scores at every count and at the chosen one, the ranking, the chosen features and swaps."""
     table, selected = ranking.read_table(), ranking.choice.selected
     curve = score_curve(table)
-    tracker.log_curve(curve)
+    tracker.log_curve(_thinned(curve, len(selected)))
     tracker.log_values({"n_selected": len(selected), **curve.loc[len(selected)].add_prefix("selected_")})
     tracker.log_file(ranking.table_path)
     tracker.log_table(table.assign(redundant_with=table["redundant_with"].map(", ".join)), "ranking.json")
@@ -65,6 +68,16 @@ def log(tracker: Tracker, ranking: RankingDirectory) -> None:
         tracker.log_values({"n_confirmed": len(confirmed)})
         tracker.log_text(as_lines(confirmed), "confirmed.txt")
         tracker.log_file(ranking.swaps_path)
+
+
+def _thinned(curve: pd.DataFrame, chosen: int) -> pd.DataFrame:
+    """MLflow stores some 13,000 points a second, so a very wide table's further scores skip some high counts."""
+    step = -(-len(curve) // FULLY_LOGGED_COUNTS)
+    counts = curve.index.to_numpy()
+    is_skipped = (counts > max(FULLY_LOGGED_COUNTS, chosen)) & (counts % step != 0) & (counts < len(curve))
+    thinned = curve.copy()
+    thinned.loc[is_skipped, ~curve.columns.isin(AT_EVERY_COUNT)] = float("nan")
+    return thinned
 
 
 STEP = Step(

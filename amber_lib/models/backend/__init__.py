@@ -8,7 +8,6 @@ import numpy as np
 
 from amber_lib.errors import AmberError
 from amber_lib.models.backend.loading import load_keras
-from amber_lib.settings.memory import MEMORY
 
 # Every other module takes Keras from here, so that it always loads quietly.
 if TYPE_CHECKING:
@@ -58,9 +57,9 @@ def has_gpu() -> bool:
     return bool(_backend.devices("gpu"))
 
 
-def suits_threads(n_cells: int) -> bool:
-    """Whether several dense networks may train at once, on tables of this size. A thread has a device of its own."""
-    return n_cells <= MEMORY.batch and not has_gpu()
+def suits_threads() -> bool:
+    """Whether several dense networks may train at once. A thread has a device of its own, and so would miss a GPU."""
+    return not has_gpu()
 
 
 def devices() -> list[Any]:
