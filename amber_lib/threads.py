@@ -44,7 +44,7 @@ def side_by_side[Item, Result](
 def in_order[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], *, allowed: bool = True
 ) -> Iterator[Result]:
-    """Like `map`, with threads that work a few items ahead if that is `allowed`. The caller's thread draws the items."""
+    """Like `map`, with threads that work a few items ahead if that is `allowed`. The caller draws the items."""
     if not allowed or n_cores() == 1:
         yield from map(function, items)
         return

@@ -19,7 +19,8 @@ from benchmarks.measure import FOLDER, report, seconds
 VARIANTS = ("amber-paper", "amber-relevance", "amber-retrain")
 ROWS = (*METHOD_SETS["paper"], *VARIANTS)
 KEEP = {"mnist": 78, "reuters": 100, "cancer": 3}
-SHORTCUT = {"step": 50, "score_rows": 1000}  # to the letter, the variants take hours on the large tables
+SCORE_ROWS = 1000  # on the large tables
+RETRAIN_STEP = 20  # there, training the ranker anew for every feature would take hours
 
 
 @click.command()
@@ -41,7 +42,8 @@ def paper(folder: Path | None, names: tuple[str, ...], methods: tuple[str, ...])
             scores, times = [], []
             for seed in range(20 if large is None else 1 if short else 3):
                 table = large or judges.cancer(seed)
-                selector = AmberSelector(KEEP[name], method=method, random_state=seed, **SHORTCUT if short else {})
+                shortcuts = {"score_rows": SCORE_ROWS, "step": RETRAIN_STEP if method == "amber-retrain" else 1}
+                selector = AmberSelector(KEEP[name], method=method, random_state=seed, **shortcuts if short else {})
                 times.append(seconds(selector.fit, table.x, table.y))
                 columns = selector.get_support(indices=True).tolist()
                 if (key := (seed, *columns)) not in judged:

@@ -105,7 +105,9 @@ def _lines(columns: list[pd.Series], separator: str) -> pa.Buffer:
             cells = cells.mask(is_quoted, '"' + cells.str.replace('"', '""') + '"')
         fields.append(cells)
     fields[-1] = fields[-1] + "\n"
-    lines = pc.binary_join_element_wise(*pa.table(fields, names=[""] * len(fields)).columns, pa.scalar(separator, pa.large_string()))
+    lines = pc.binary_join_element_wise(
+        *pa.table(fields, names=[""] * len(fields)).columns, pa.scalar(separator, pa.large_string())
+    )
     whole = pa.LargeListArray.from_arrays([0, len(lines)], lines.combine_chunks())
     return pc.binary_join(whole, pa.scalar("", pa.large_string()))[0].as_buffer()
 

@@ -32,8 +32,8 @@ def validation_scores(outputs: np.ndarray, rows: Rows, task: Task) -> dict[str, 
 class Trainer:
     """Trains a network on some `inputs` of a problem, and keeps the weights of the epoch with the best validation loss.
 
-    The network learns the target or, as an `autoencoder`, the inputs themselves. With `epochs`, it trains for exactly
-    that long and keeps its last weights, however overfitted. `validation` holds the rows that are scored.
+    The network learns the target or, as a Keras `autoencoder`, the inputs themselves. With `epochs`, it trains for
+    exactly that long and keeps its last weights, however overfitted. `validation` holds the rows that are scored.
     """
 
     def __init__(
@@ -56,15 +56,9 @@ class Trainer:
         self._validation_x = self.validation.x(inputs)
 
     def train_dense(self, *, lasso: bool = False) -> Trained[Dense]:
-        """Train a new dense network. The `lasso` keeps noise columns from spoiling its predictions.
-
-        It has two hidden layers; as an autoencoder it has the paper's single one, a unit narrower than its input.
-        """
-        n_inputs, batches = len(self._inputs), Batches(self._train_rows, self._inputs, self._task)
-        if self._task is None:
-            optimiser = Optimiser(initial_weights([n_inputs, n_inputs - 1, n_inputs], self._rng), self._loss)
-        else:
-            optimiser = self._default_network(batches, self._task.n_outputs, lasso)
+        """Train a new network of two hidden layers. The `lasso` keeps noise columns from spoiling its predictions."""
+        batches = Batches(self._train_rows, self._inputs, self._task)
+        optimiser = self._default_network(batches, self._problem.task.n_outputs, lasso)
         weights, history = self._run_epochs(optimiser, batches, ENGINE.training.learning_rate)
         optimiser.weights, self._optimiser = list(weights), optimiser
         return Trained(Dense(weights), history)

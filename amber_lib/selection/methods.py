@@ -19,6 +19,7 @@ from amber_lib.models.batches import Batches
 from amber_lib.models.keras.building import build_autoencoder
 from amber_lib.models.keras.network import Network
 from amber_lib.models.keras.ranker import KerasRanker
+from amber_lib.models.mlp.autoencoder import train_autoencoder
 from amber_lib.models.mlp.dense import Dense
 from amber_lib.models.mlp.ranker import DenseRanker, train_dense_ranker
 from amber_lib.models.net import Net, Trained
@@ -223,9 +224,9 @@ class PaperMethod(Method):
 
     def _train_autoencoder(self, seed: int, inputs: np.ndarray) -> Net:
         rng = np.random.default_rng([seed, 1, len(inputs)])
-        trainer, kind = Trainer(self.problem, inputs, rng, autoencoder=True), self._settings.autoencoder
-        if kind == "dense":
-            return trainer.train_dense().model
+        if (kind := self._settings.autoencoder) == "dense":
+            return train_autoencoder(self.problem.train, inputs, rng)
+        trainer = Trainer(self.problem, inputs, rng, autoencoder=True)
         return trainer.train_keras(build_autoencoder(kind, self._spec.metadata.encoding, inputs, rng)).model
 
 

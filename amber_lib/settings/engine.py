@@ -430,6 +430,20 @@ class EvidenceSettings:
 
 
 @dataclass(frozen=True)
+class PaperSettings:
+    """The paper's algorithm."""
+
+    autoencoder_steps: int = 20
+    """Training steps of each round's dense autoencoder, as in the code of the paper's authors."""
+    autoencoder_rate: float = 0.003
+    """Their learning rate."""
+    error_work: int = 20_000_000_000
+    """Rows on which the autoencoder's error is measured, times the cube of the inputs."""
+    min_error_rows: int = 64
+    """Fewest such rows."""
+
+
+@dataclass(frozen=True)
 class MemoryShares:
     """Arrays that must be in memory whole, as multiples of the memory budget of 64 million cells."""
 
@@ -464,6 +478,7 @@ class EngineSettings:
     costs: CostSettings = CostSettings()
     reasons: ReasonSettings = ReasonSettings()
     evidence: EvidenceSettings = EvidenceSettings()
+    paper: PaperSettings = PaperSettings()
     memory: MemoryShares = MemoryShares()
 
 

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from amber_lib.artifacts.dataset import DatasetDirectory
 from amber_lib.artifacts.files import as_lines
 from amber_lib.artifacts.models import RankerDirectory

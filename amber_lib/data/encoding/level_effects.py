@@ -47,6 +47,7 @@ class LevelEffectEncoder(Encoder):
     @classmethod
     def fit(cls, table: Table, columns: list[int], rows: FittingRows) -> list[Input]:
         """Inputs for the categories of many levels, and for the numbers that partly act as codes."""
+
         def inputs_of(j: int) -> list[Input]:
             levels, inputs = _Levels.of(table, j, rows), []
             for number, target in enumerate(_centred_targets(rows) if levels.weight.any() else []):
@@ -55,7 +56,9 @@ class LevelEffectEncoder(Encoder):
                 inputs.append(item.with_learned(effects=effects))
             return inputs
 
-        many = [j for j in columns if len(table.columns[j].levels) > MAX_FLAGGED_LEVELS or table.columns[j].partly_codes]
+        many = [
+            j for j in columns if len(table.columns[j].levels) > MAX_FLAGGED_LEVELS or table.columns[j].partly_codes
+        ]
         return [item for inputs in side_by_side(inputs_of, many, allowed=table.is_long) for item in inputs]
 
     @classmethod

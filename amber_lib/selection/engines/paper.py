@@ -9,6 +9,7 @@ from amber_lib.data.rows import Problem, Rows, inputs_by_feature
 from amber_lib.models.net import Net
 from amber_lib.models.perturbation import outputs_by_feature
 from amber_lib.selection.loop import Arrays, Removals
+from amber_lib.settings.engine import ENGINE
 
 TrainOn = Callable[[np.ndarray], Net]  # trains a new network on these inputs
 
@@ -72,20 +73,11 @@ class PaperEngine:
     def score_features(self) -> PaperScores:
         """Set each remaining feature to zero in turn, and measure the ranker and a newly trained autoencoder."""
         features = np.unique(self._feature_of_input)
-        loss = np.concatenate([self._mean_loss(outputs) for outputs in self._with_each_zeroed(self._ranker)])
+        stacks = outputs_by_feature(self._ranker, self._x, self._x, self._feature_of_input)
+        loss = np.concatenate([self._mean_loss(outputs) for outputs in stacks])
         if self._train_autoencoder is None or len(features) == 1:
             return PaperScores(features, loss, np.zeros(len(features)), np.zeros(len(features)))
-
-        autoencoder = self._train_autoencoder(self._inputs)
-        stacks = self._with_each_zeroed(autoencoder)
-        # Shape (zeroed feature, input).
-        errors = np.concatenate([self._row_mean(np.square(stack - self._x).swapaxes(1, 2)) for stack in stacks])
-        is_own_input = self._feature_of_input == features[:, None]
-        variance = is_own_input @ self._row_mean(np.square(self._x).T)
-        own_error = (errors * is_own_input).sum(1)
-        reconstructed = np.clip((variance - own_error) / np.maximum(variance, 1e-12), 0, 1)
-        rise = errors.mean(1) - self._row_mean(np.square(autoencoder.predict(self._x) - self._x).T).mean()
-        return PaperScores(features, loss, rise / is_own_input.sum(1), reconstructed)
+        return PaperScores(features, loss, *self._errors(self._train_autoencoder(self._inputs), features))
 
     def choose(self, candidates: np.ndarray, count: int | None = None) -> Removals:
         scores = self.score_features()
@@ -114,8 +106,18 @@ class PaperEngine:
         """The feature of each input that remains."""
         return self._problem.feature_of_input[self._inputs]
 
-    def _with_each_zeroed(self, net: Net) -> Iterator[np.ndarray]:
-        return outputs_by_feature(net, self._x, self._x, self._feature_of_input)
+    def _errors(self, autoencoder: Net, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The `error` and `reconstructed` of `PaperScores`. A row costs the cube of the inputs, so few rows do."""
+        n_rows = max(ENGINE.paper.min_error_rows, ENGINE.paper.error_work // len(self._inputs) ** 3)
+        x, weight = self._x[:n_rows], self._rows.weight[:n_rows].astype(np.float32)
+        weight /= weight.sum()
+        stacks = outputs_by_feature(autoencoder, x, x, self._feature_of_input)
+        errors = np.concatenate([weight @ np.square(stack - x) for stack in stacks])  # (zeroed feature, input)
+        rise = (errors - weight @ np.square(autoencoder.predict(x) - x)).mean(1, dtype=np.float64)
+
+        is_own_input = self._feature_of_input == features[:, None]
+        variance, own_error = is_own_input @ (weight @ np.square(x)), (errors * is_own_input).sum(1)
+        return rise / is_own_input.sum(1), np.clip((variance - own_error) / np.maximum(variance, 1e-12), 0, 1)
 
     def _drop_inputs(self, removed: np.ndarray) -> None:
         self._inputs = np.delete(self._inputs, removed)
@@ -123,8 +125,5 @@ class PaperEngine:
         self._ranker = self._retrain(self._inputs) if self._retrain else self._ranker.without_inputs(removed)
 
     def _mean_loss(self, outputs: np.ndarray) -> np.ndarray:
-        return self._row_mean(self._problem.task.row_losses(outputs, self._rows.y))
-
-    def _row_mean(self, values: np.ndarray) -> np.ndarray:
-        """The weighted mean over the last axis, which is that of the rows."""
-        return values @ self._rows.weight / self._rows.weight.sum()
+        """The weighted mean over the rows."""
+        return self._problem.task.row_losses(outputs, self._rows.y) @ self._rows.weight / self._rows.weight.sum()
