@@ -114,6 +114,18 @@ class ReliabilitySettings:
 
 
 @dataclass(frozen=True)
+class RidgeSettings:
+    """The ridge regression that joins the default ranker on a short, wide table."""
+
+    max_rows: int = 2000
+    """A longer table is not short."""
+    min_inputs_per_group: float = 0.55
+    """A table with fewer inputs for each row, or group of rows, is not wide."""
+    penalty: float = 10.0
+    """Its penalty, beside the mean squared error."""
+
+
+@dataclass(frozen=True)
 class DenseRankerSettings:
     """The default ranker: a network with one hidden layer, which is fine-tuned after each round."""
 
@@ -468,6 +480,7 @@ class EngineSettings:
     autoencoder: AutoencoderSettings = AutoencoderSettings()
     scores: ScoreSettings = ScoreSettings()
     reliability: ReliabilitySettings = ReliabilitySettings()
+    ridge: RidgeSettings = RidgeSettings()
     dense_ranker: DenseRankerSettings = DenseRankerSettings()
     keras_ranker: KerasRankerSettings = KerasRankerSettings()
     optimiser: OptimiserSettings = OptimiserSettings()
