@@ -2,7 +2,7 @@
 
 import click
 
-from benchmarks import commands, costs, defaults, evidence, field, methods, mixed, rankers, scale, speed
+from benchmarks import commands, costs, defaults, evidence, field, methods, mixed, rankers, rules, scale, speed
 
 main = click.Group(
     help="Measure AMBER. FOLDER holds the tables that docs/benchmarks.md lists.",
@@ -20,6 +20,7 @@ main = click.Group(
         rankers.cnn,
         rankers.signals,
         rankers.gpu,
+        rules.rules,
         scale.scale,
         speed.speed,
     ],

@@ -5,7 +5,7 @@ import pytest
 
 import amber_lib
 from amber_lib.data.columns import table
-from amber_lib.threads import n_cores, side_by_side
+from amber_lib.threads import in_order, n_cores, read_ahead, side_by_side
 from tests.support import churn_table
 
 
@@ -36,3 +36,14 @@ def test_a_run_is_the_same_on_one_core_and_on_four(monkeypatch):
     alone, together = results
     pd.testing.assert_frame_equal(alone.ranking, together.ranking, check_exact=True)
     pd.testing.assert_frame_equal(alone.curve, together.curve, check_exact=True)
+
+
+@pytest.mark.parametrize("cores", ["1", "3"])
+def test_work_done_ahead_keeps_its_order_and_its_errors(monkeypatch, cores):
+    monkeypatch.setenv("OMP_NUM_THREADS", cores)
+    assert list(in_order(lambda n: n * n, range(20))) == [n * n for n in range(20)]
+    assert list(read_ahead(iter(range(20)))) == list(range(20))
+    for results in (in_order(lambda n: 1 / n, [1, 0]), read_ahead(1 / n for n in [1, 0])):
+        assert next(results) == 1
+        with pytest.raises(ZeroDivisionError):
+            next(results)

@@ -121,6 +121,8 @@ class RidgeSettings:
     """A longer table is not short."""
     min_inputs_per_group: float = 0.55
     """A table with fewer inputs for each row, or group of rows, is not wide."""
+    max_classes: int = 8
+    """With more classes its heaviest inputs all tell the same easy ones apart, so it is left out."""
     penalty: float = 10.0
     """Its penalty, beside the mean squared error."""
 

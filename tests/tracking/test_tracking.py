@@ -12,6 +12,7 @@ import pytest
 
 from amber_lib.data.readers.sources import fingerprint
 from amber_lib.settings.engine import ENGINE
+from amber_lib.steps import eliminate
 from amber_lib.tracking.tracker import Tracker
 from tests.support import amber, churn_table, free_port, history, serving, simple_table, summary
 
@@ -117,3 +118,12 @@ def test_ui_serves_the_store(finished):
 @pytest.mark.parametrize(("uri", "message"), [("sqlite:///none.db", "no runs"), ("http://127.0.0.1:1", "own UI")])
 def test_ui_refusals(uri, message):
     assert message in amber("ui --tracking-uri", uri, status=2).output
+
+
+def test_a_very_wide_table_logs_its_accuracy_at_every_count_and_other_scores_at_some(monkeypatch, store):
+    monkeypatch.setattr(eliminate, "FULLY_LOGGED_COUNTS", 4)
+    simple_table(columns=14).to_parquet("t.parquet")
+    amber("select t.parquet --target y --keep 5 --out run")
+    client, run_id = mlflow.MlflowClient(store), summary("run")["mlflow_run_id"]
+    assert sorted(history(client, run_id, "val_accuracy")) == list(range(1, 15))
+    assert sorted(history(client, run_id, "val_roc_auc")) == [1, 2, 3, 4, 5, 8, 12, 14]

@@ -23,10 +23,11 @@ class RidgeScores:
 
     @staticmethod
     def suits(problem: Problem) -> bool:
-        """Whether the table is short and wide. The rows of a group count as one."""
+        """Whether the table is short and wide, with few classes. The rows of a group count as one."""
         settings, rows, n_inputs = ENGINE.ridge, problem.train, len(problem.feature_of_input)
         is_short = len(rows) <= min(settings.max_rows, MEMORY.cells // n_inputs)
-        return is_short and n_inputs >= settings.min_inputs_per_group * rows.n_groups
+        is_wide = n_inputs >= settings.min_inputs_per_group * rows.n_groups
+        return is_short and is_wide and problem.task.n_outputs <= settings.max_classes
 
     def blend(self, scores: np.ndarray, feature_of_input: np.ndarray) -> np.ndarray:
         """The mean of the ranker's `scores` and of each feature's squared weights, brought to the same total."""
