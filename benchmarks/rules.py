@@ -22,7 +22,6 @@ OFF = {
     "strata": (ENGINE.reliability, "max_rows", 0),
     "ridge": (ENGINE.ridge, "max_rows", 0),
     "twins": (ENGINE.dense_ranker, "twin_strength", 0),
-    "tempered logits": (ENGINE.scores, "max_logit_margin", 1e9),
     "hinges": (ENGINE.autoencoder, "hinge_max_inputs", 0),
 }
 MAX_ROWS = 3000

@@ -7,7 +7,6 @@ import numpy as np
 from amber_lib.data.rows import inputs_by_feature
 from amber_lib.models.backend import Tensor, ops, vjp
 from amber_lib.models.net import Net
-from amber_lib.settings.engine import ENGINE
 
 
 def outputs_by_feature(
@@ -30,9 +29,7 @@ def sampled_gradients(forward: Callable[[Tensor], Tensor], x: Tensor, signs: lis
     outputs, pull_back = vjp(forward, x)
     if loss != "cross_entropy":
         return [pull_back(sign) for sign in signs]
-    # A saturated softmax has no gradient, and the features that saturate it would seem useless. So soften it.
-    best, second = ops.split(ops.top_k(outputs, 2)[0], 2, axis=-1)
-    p = ops.softmax(outputs / ops.maximum(1.0, (best - second) / ENGINE.scores.max_logit_margin))
+    p = ops.softmax(outputs)
     # The covariance of these directions is (diag(p) - p p') / 2: half the Hessian of the KL divergence in the logits.
     draws = [ops.sqrt(p / 2) * sign for sign in signs]
     directions = [draw - p * ops.sum(draw, axis=-1, keepdims=True) for draw in draws]

@@ -83,8 +83,6 @@ class ScoreSettings:
 
     min_active_rows: int = 8
     """More rows are scored if the median input differs from its usual value in fewer than this."""
-    max_logit_margin: float = 12.0
-    """The best two logits are scaled to at most this far apart, since a saturated softmax has no gradient."""
     twin_power: int = 4
     """Exponent of a score's rise when a twin leaves: residual and weights both grow, and both are squared."""
     bend_rows: int = 2048

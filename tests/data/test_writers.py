@@ -11,7 +11,9 @@ from amber_lib.data.writers import Batch, write_batches
 CELLS = st.none() | st.text(st.sampled_from('ab é,\t"\n\r'), max_size=4)
 
 
-@given(rows=st.lists(st.tuples(CELLS, st.floats(), st.integers(-9, 9)), min_size=2, max_size=6), width=st.integers(1, 5))
+@given(
+    rows=st.lists(st.tuples(CELLS, st.floats(), st.integers(-9, 9)), min_size=2, max_size=6), width=st.integers(1, 5)
+)
 def test_a_text_file_is_the_one_that_pandas_writes(tmp_path_factory, rows, width):
     frame = pd.DataFrame(rows, columns=['a,"b"', "number", "whole"]).astype({'a,"b"': "str"})
     frame = frame.assign(flag=frame.whole > 0, day=pd.to_datetime(frame.whole, unit="D")).iloc[:, :width]
