@@ -8,15 +8,18 @@ import uuid
 from pathlib import Path
 
 import mlflow
+import pandas as pd
 import pytest
 from kfp import dsl
 from kfp.dsl.executor import Executor
 
+from amber_lib.artifacts.run_folder import RunFolder
 from amber_lib.errors import AmberError
 from amber_lib.jobs import pods
 from amber_lib.jobs.reselection import publishing
 from amber_lib.models import backend
 from amber_lib.settings import Tracking
+from amber_lib.steps import counts
 from components import comparison, joins, steps
 from tests.stand_ins import forwarded, standing_in
 from tests.support import amber, simple_table
@@ -239,3 +242,12 @@ def test_force_reaches_the_reselection(pipeline, monkeypatch, force):
     monkeypatch.setattr(publishing, "begin", lambda *_, **options: asked.update(options))
     assert pipeline.ingest(store="store", force=force)
     assert asked["force"] is force
+
+
+def test_a_small_tables_default_models_share_one_pod(finished, monkeypatch):
+    folder = RunFolder(finished[0])
+    assert counts.n_final_pods(folder.dataset, folder.ranking) == 1
+    monkeypatch.setattr(counts, "ONE_POD_CELLS", 100)
+    assert counts.n_final_pods(folder.dataset, folder.ranking) == len(
+        pd.read_parquet(finished[0] / "model/history.parquet").n_features.unique()
+    )

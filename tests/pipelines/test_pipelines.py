@@ -177,11 +177,11 @@ def test_settings_survive_every_runner(name):
 
 def test_local_run_on_a_bucket_and_a_server_equals_amber_run(bucket, tracking_server):
     bucket.blob("t.parquet").upload_from_string(simple_table().rename(columns={"y": "python3"}).to_parquet())
-    options = f"{bucket.uri}/t.parquet --target python3 --keep 2 --repeats 2 --counts 2"
+    options = f"{bucket.uri}/t.parquet --target python3 --keep 2 --repeats 2 --counts all"
     log = f"--tracking-uri {tracking_server} --experiment piped --artifact-location {bucket.uri}/mlflow"
     printed = pipelines(f"local {options} {log} --out piped").output
     amber(f"run {options} --out plain")
-    assert printed.count("eliminate ...") == printed.count("train-final ...") == 2
+    assert (printed.count("eliminate ..."), printed.count("train-final ...")) == (2, 6)
 
     files = [{path.relative_to(folder) for path in Path(folder).rglob("*")} for folder in ("piped", "plain")]
     assert files[0] == files[1]
