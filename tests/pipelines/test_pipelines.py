@@ -194,7 +194,7 @@ def test_local_run_on_a_bucket_and_a_server_equals_amber_run(bucket, tracking_se
     (run,) = client.search_runs(client.get_experiment_by_name("piped").experiment_id)
     assert (run.info.run_id, run.info.status) == (summary("piped")["mlflow_run_id"], "FINISHED")
     assert len(history(client, run.info.run_id, "val_accuracy")) == 6
-    assert list(history(client, run.info.run_id, "test_accuracy")) == [2, 6]
+    assert list(history(client, run.info.run_id, "test_accuracy")) == [1, 2, 3, 4, 5, 6]
     assert {"report.html", "MLmodel"} <= {Path(blob.name).name for blob in bucket.list_blobs(prefix="mlflow/")}
 
 
