@@ -20,7 +20,6 @@ from benchmarks.measure import FOLDER, report
 # The constant that turns each rule off, and its value.
 OFF = {
     "strata": (ENGINE.reliability, "max_rows", 0),
-    "ridge": (ENGINE.ridge, "max_rows", 0),
     "twins": (ENGINE.dense_ranker, "twin_strength", 0),
     "hinges": (ENGINE.autoencoder, "hinge_max_inputs", 0),
 }

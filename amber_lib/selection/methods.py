@@ -33,7 +33,6 @@ from amber_lib.selection.engines.bends import MissedBends
 from amber_lib.selection.engines.fast import FastEngine
 from amber_lib.selection.engines.paper import PaperEngine
 from amber_lib.selection.engines.reliability import reliability_factors
-from amber_lib.selection.engines.ridge import RidgeScores
 from amber_lib.selection.loop import Engine
 from amber_lib.settings import Selecting
 from amber_lib.settings.engine import ENGINE
@@ -127,7 +126,6 @@ class FastMethod(Method):
             fixed_scores,
             self._costs,
             MissedBends(self._scaled_problem) if fixed_scores is None else None,
-            RidgeScores(self._scaled_problem) if fixed_scores is None and RidgeScores.suits(self.problem) else None,
         )
 
     def _fixed_scores(self, rng: np.random.Generator) -> np.ndarray | None:

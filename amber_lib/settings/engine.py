@@ -112,20 +112,6 @@ class ReliabilitySettings:
 
 
 @dataclass(frozen=True)
-class RidgeSettings:
-    """The ridge regression that joins the default ranker on a short, wide table."""
-
-    max_rows: int = 2000
-    """A longer table is not short."""
-    min_inputs_per_group: float = 0.55
-    """A table with fewer inputs for each row, or group of rows, is not wide."""
-    max_classes: int = 8
-    """With more classes its heaviest inputs all tell the same easy ones apart, so it is left out."""
-    penalty: float = 10.0
-    """Its penalty, beside the mean squared error."""
-
-
-@dataclass(frozen=True)
 class DenseRankerSettings:
     """The default ranker: a network with one hidden layer, which is fine-tuned after each round."""
 
@@ -480,7 +466,6 @@ class EngineSettings:
     autoencoder: AutoencoderSettings = AutoencoderSettings()
     scores: ScoreSettings = ScoreSettings()
     reliability: ReliabilitySettings = ReliabilitySettings()
-    ridge: RidgeSettings = RidgeSettings()
     dense_ranker: DenseRankerSettings = DenseRankerSettings()
     keras_ranker: KerasRankerSettings = KerasRankerSettings()
     optimiser: OptimiserSettings = OptimiserSettings()

@@ -11,7 +11,6 @@ from amber_lib.selection.engines import twins
 from amber_lib.selection.engines.autoencoder import HingeAutoencoder, LinearAutoencoder
 from amber_lib.selection.engines.bends import MissedBends
 from amber_lib.selection.engines.loss_rise import LossRise, estimated_loss_rise, exact_loss_rise
-from amber_lib.selection.engines.ridge import RidgeScores
 from amber_lib.selection.loop import Arrays, Removals
 from amber_lib.settings.engine import ENGINE
 
@@ -28,7 +27,6 @@ class FastEngine:
             measures their relevance, their redundancy and the curve.
         costs: Each feature's price, above zero. The features with the lowest score for their price then leave first.
         bends: Adds what the ranker has missed to the scores.
-        ridge: Blends the scores with a ridge regression's.
     """
 
     def __init__(
@@ -40,11 +38,10 @@ class FastEngine:
         fixed_scores: np.ndarray | None = None,
         costs: np.ndarray | None = None,
         bends: MissedBends | None = None,
-        ridge: RidgeScores | None = None,
     ) -> None:
         self._problem, self._ranker = problem, ranker
         self._step, self._score_rows, self._fixed_scores = step, score_rows, fixed_scores
-        self._costs, self._bends, self._ridge = costs, bends, ridge
+        self._costs, self._bends = costs, bends
         self._inputs = np.arange(len(problem.feature_of_input))  # those that remain
         self._validation_x = problem.validation.x(self._inputs)
         self._autoencoder_seed = ranker.rng.integers(2**63)
@@ -76,8 +73,6 @@ class FastEngine:
                 scores = scores * self._twins.score_factors(position_of_input, self._ranker.settings.twin_strength)
             if self._bends:
                 scores = scores + np.bincount(position_of_input, self._bends.gains(self._ranker.net))
-            if self._ridge:
-                scores = self._ridge.blend(scores, position_of_input)
             if self._costs is not None:
                 scores = self._for_the_money(scores, self._costs[features], np.bincount(position_of_input))
             chosen = self._lowest(np.where(is_candidate, scores, np.inf), position_of_input, count)
@@ -182,9 +177,12 @@ class FastEngine:
     def _drop_inputs(self, removed: np.ndarray) -> Reconstruction | None:
         """Take these inputs out of every model, and return their linear reconstruction if there is one."""
         reconstruction = self._linear.remove(removed) if self._linear else None
-        for helper in (self._hinged, self._twins, self._bends, self._ridge):
-            if helper:
-                helper.remove(removed)
+        if self._hinged:
+            self._hinged.remove(removed)
+        if self._twins:
+            self._twins.remove(removed)
+        if self._bends:
+            self._bends.remove(removed)
         self._ranker.remove(removed, reconstruction)
         kept = np.delete(np.arange(len(self._inputs)), removed)
         self._inputs, self._validation_x = self._inputs[kept], self._validation_x.take(kept, 1)
