@@ -11,7 +11,6 @@ import joblib
 from threadpoolctl import ThreadpoolController
 
 MAX_THREADS = 4  # more would mostly wait for Python's lock, and each holds its own copy of some rows
-SMALL_TABLE_CELLS = 16_000_000
 NAME = "amber-worker"
 
 
@@ -23,21 +22,19 @@ def n_cores() -> int:
     return max(1, int(wanted)) if wanted.isdecimal() else int(joblib.cpu_count())
 
 
-def most_threads(n_cells: int) -> int:
-    """How many threads may each hold a copy of a table of this size."""
-    return MAX_THREADS if n_cells <= SMALL_TABLE_CELLS else 2
-
-
 def side_by_side[Item, Result](
-    function: Callable[[Item], Result], items: Iterable[Item], *, allowed: bool = True, most: int = MAX_THREADS
+    function: Callable[[Item], Result], items: Iterable[Item], *, allowed: bool = True, large: bool = False
 ) -> list[Result]:
-    """`function` of each item, in so many threads if that is `allowed`. The results do not depend on their number."""
+    """`function` of each item, in threads if that is `allowed`. The results do not depend on their number.
+
+    Fewer work at once where each holds a copy of a `large` table.
+    """
     if not allowed:
         return [function(item) for item in items]
     with one_blas_thread():
         if n_cores() == 1:
             return [function(item) for item in items]
-        with ThreadPoolExecutor(min(n_cores(), most), NAME) as pool:
+        with ThreadPoolExecutor(min(n_cores(), 2 if large else MAX_THREADS), NAME) as pool:
             return list(pool.map(function, items))
 
 

@@ -56,14 +56,14 @@ class Dataset:
     levels: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
-    def n_cells(self) -> int:
-        """The rows times the inputs."""
-        return (len(self.train) + len(self.validation)) * len(self.metadata.encoding.inputs)
+    def is_large(self) -> bool:
+        """Whether its inputs are too many to hold several copies of them."""
+        return (len(self.train) + len(self.validation)) * len(self.metadata.encoding.inputs) > MEMORY.batch
 
     def encoded_once(self) -> Dataset:
         """The same rows with their inputs computed and held, if they are few. Folds read them many times."""
         rows, n_inputs = self.train + self.validation, len(self.metadata.encoding.inputs)
-        if self.n_cells > MEMORY.batch:
+        if self.is_large:
             return self
         held = replace(rows, source=partial(take, rows.x(np.arange(n_inputs))), index=np.arange(len(rows)))
         levels = {name: level[rows.index] for name, level in self.levels.items()}

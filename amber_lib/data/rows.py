@@ -45,6 +45,12 @@ def _take_by_column(x: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.
     return taken.T if np.array_equal(distinct, columns) else taken[copies].T
 
 
+def sorted_by_code(order: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The positions `order`, sorted by their whole-number `codes` from 0 up. Those of one code keep their order."""
+    narrow = codes[order].astype(np.min_scalar_type(codes.max()))  # 16 bits sort in linear time
+    return np.asarray(order[narrow.argsort(kind="stable")])
+
+
 def evenly_spaced(values: np.ndarray, n: int) -> np.ndarray:
     """At most `n` of the values, at equal steps from the first to the last."""
     return values[np.linspace(0, len(values) - 1, min(len(values), n)).astype(int)]

@@ -95,7 +95,7 @@ def _cells_as_text(batch: Batch, name: str) -> pd.Series:
 def _lines(columns: list[pd.Series], separator: str) -> pa.Buffer:
     """Columns of text as lines, with quotes only where they are needed.
 
-    pandas takes ten times as long, and Arrow's own writer would put quotes around every number that was read as text.
+    pandas writes a cell at a time, and Arrow's own writer would put quotes around every number that was read as text.
     """
     needs_quotes = rf'["\r\n{separator}]' if len(columns) > 1 else rf'["\r\n{separator}]|^$'  # an empty line is no row
     fields = []

@@ -27,7 +27,7 @@ from amber_lib.selection.streams import Stream
 from amber_lib.selection.tree_curve import tree_curve
 from amber_lib.settings import Selecting
 from amber_lib.settings.engine import ENGINE
-from amber_lib.threads import most_threads, one_blas_thread, side_by_side
+from amber_lib.threads import one_blas_thread, side_by_side
 
 # Features of the lowest priority leave first. A majority of the repeats, or a purchase, adds only 1.
 CONSTANT_PRIORITY, TOO_DEAR_PRIORITY, ALWAYS_KEPT_PRIORITY = -4, -2, 2
@@ -109,8 +109,8 @@ class SelectionRunner:
         ranking_progress, *fold_progress = (report for _, report in split_progress(progress, range(1 + len(splits))))
         jobs: list[Callable[[], Any]] = [partial(self._rank_and_merge, rankers, runs, ranking_progress)]
         jobs += [partial(self._resample, *split, fold, fold_progress[fold]) for fold, split in enumerate(splits)]
-        allowed, most = self._plan.suits_threads, most_threads(self._plan.dataset.n_cells)
-        (ranking, places, n_bought), *resamples = side_by_side(call, jobs, allowed=allowed, most=most)
+        allowed, large = self._plan.suits_threads, self._plan.dataset.is_large
+        (ranking, places, n_bought), *resamples = side_by_side(call, jobs, allowed=allowed, large=large)
 
         orders = [resample.order for resample in resamples]
         folds = [(resample.curve, resample.tree_curve) for resample in resamples if resample.curve is not None]

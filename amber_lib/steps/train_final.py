@@ -12,7 +12,7 @@ from amber_lib.progress import split_progress
 from amber_lib.steps.counts import final_counts
 from amber_lib.steps.parts import items_of_part
 from amber_lib.steps.step import Step, StepContext
-from amber_lib.threads import most_threads, side_by_side
+from amber_lib.threads import side_by_side
 
 if TYPE_CHECKING:
     from amber_lib.tracking.tracker import Tracker
@@ -35,8 +35,10 @@ def train_final(context: StepContext, out: ModelDirectory) -> None:
         progress[count](1)
         return trained.history.assign(n_features=count)
 
-    allowed, most = context.settings.final_model is None and backend.suits_threads(), most_threads(data.n_cells)
-    out.write_history(side_by_side(train, counts[::-1], allowed=allowed, most=most)[::-1])  # the slowest first
+    allowed = context.settings.final_model is None and backend.suits_threads()
+    out.write_history(
+        side_by_side(train, counts[::-1], allowed=allowed, large=data.is_large)[::-1]
+    )  # the slowest first
     out.write_schema(Schema.of(data.metadata, selected))
 
 

@@ -96,7 +96,7 @@ def input_name(item: Input) -> str:
 def level_counts(table: Table, j: int, rows: np.ndarray) -> np.ndarray:
     """How many of `rows` have each level of the category in column `j`."""
     n_levels = len(table.columns[j].levels)
-    codes = np.fmin(table.take(rows, np.array([j]))[:, 0], n_levels)  # a missing value is one more level
+    codes = np.fmin(table.column(j)[rows], n_levels)  # a missing value is one more level
     return np.bincount(codes.astype(int), minlength=n_levels)[:n_levels]
 
 

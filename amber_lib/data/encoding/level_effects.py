@@ -16,6 +16,7 @@ from amber_lib.data.columns.column import CATEGORY_KINDS
 from amber_lib.data.columns.order import numbers_as_levels
 from amber_lib.data.columns.table import Table
 from amber_lib.data.encoding.base import Encoder, FittingRows, Input
+from amber_lib.data.rows import sorted_by_code
 from amber_lib.threads import side_by_side
 
 MAX_FLAGGED_LEVELS = 64  # among more levels, only those with over a 64th of the rows have a one-hot input
@@ -41,8 +42,8 @@ class LevelEffectEncoder(Encoder):
             column = table.columns[table.position[item.column]]
             effects = pd.Series(item.learned("effects"), dtype=float)
             numbers = None if column.is_category else effects.index.astype(float)
-            in_order = effects.reindex(column.levels, fill_value=0) if column.is_category else effects
-            self._effects.append((numbers, np.append(in_order, 0)))  # the last is for position -1
+            by_position = effects.reindex(column.levels, fill_value=0) if column.is_category else effects
+            self._effects.append((numbers, np.append(by_position, 0)))  # the last is for position -1
 
     @classmethod
     def fit(cls, table: Table, columns: list[int], rows: FittingRows) -> list[Input]:
@@ -153,10 +154,8 @@ class _Levels:
 
     def earlier_effects(self, targets: list[np.ndarray]) -> list[np.ndarray]:
         """For each target, by row: from the rows of its level whose turn came before."""
-        in_turn, turn = self.rows.in_turn, self.rows.turn_with_validation_last
-        narrow = self.codes.astype(np.min_scalar_type(self.codes.max()))  # 16 bits sort in linear time
-        order = in_turn[narrow[in_turn].argsort(kind="stable")]
-        codes, turn = self.codes[order], turn[order]
+        order = sorted_by_code(self.rows.in_turn, self.codes)
+        codes, turn = self.codes[order], self.rows.turn_with_validation_last[order]
         starts_level = np.append(True, codes[1:] != codes[:-1])
         starts_turn = starts_level | np.append(True, turn[1:] != turn[:-1])
         level_start, turn_start = (

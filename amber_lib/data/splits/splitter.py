@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from amber_lib.data.rows import sorted_by_code
 from amber_lib.errors import UnusableData
 
 TEST_SHARE = 0.2
@@ -96,9 +97,7 @@ class Splitter:
             rank_of_mean = _places((np.bincount(group, self.y) / size).argsort(kind="stable"))
             stratum = rank_of_mean * min(MAX_STRATA, n_groups // MIN_STRATUM_GROUPS) // n_groups
         kind = stratum * SIZE_CLASSES + np.log2(size).astype(int)
-        shuffled = rng.random(n_groups).argsort()
-        narrow = kind[shuffled].astype(np.min_scalar_type(kind.max()))  # 16 bits sort in linear time
-        return _places(shuffled[narrow.argsort(kind="stable")])[group]
+        return _places(sorted_by_code(rng.random(n_groups).argsort(), kind))[group]
 
     def _leaving_every_class(self, held: np.ndarray) -> np.ndarray:
         """The mask `held`, less one group for each class that would otherwise have no training row."""

@@ -51,7 +51,8 @@ def examine_kept(plan: RowPlan, kept: np.ndarray, places: np.ndarray) -> tuple[n
         return fold, dict(zip(features, gains, strict=True))
 
     with one_blas_thread():
-        folds, by_fold = zip(*side_by_side(test, range(len(problems)), allowed=plan.suits_threads), strict=True)
+        tested = side_by_side(test, range(len(problems)), allowed=plan.suits_threads, large=plan.dataset.is_large)
+        folds, by_fold = zip(*tested, strict=True)
         swaps = find_swaps(plan.problem(*plan.ranking_split()), folds, kept, list(encoding.features))
     by_feature = ([gains[feature] for gains in by_fold if feature in gains] for feature in kept)
     p_values = np.array([p_value(gains, cross_fitted=len(folds) > 1) for gains in by_feature])
