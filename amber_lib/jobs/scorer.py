@@ -20,6 +20,8 @@ from amber_lib.predictor import Predictor
 from amber_lib.settings import Reading
 from amber_lib.settings.memory import MEMORY
 
+JOINED_ROWS = 100_000
+
 
 @dataclass(frozen=True)
 class Scoring:
@@ -114,7 +116,8 @@ def _joined(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     """Small frames of the same types as larger ones, since each distinct text is parsed once in a frame."""
     held: list[pd.DataFrame] = []
     for frame in frames:
-        is_full = sum(one.size for one in held) + frame.size > MEMORY.block
+        n_rows = sum(map(len, held)) + len(frame)
+        is_full = n_rows > JOINED_ROWS or n_rows * frame.shape[1] > MEMORY.block
         if held and (is_full or not frame.dtypes.equals(held[0].dtypes)):
             yield pd.concat(held, ignore_index=True)
             held = []
