@@ -36,9 +36,8 @@ def train_final(context: StepContext, out: ModelDirectory) -> None:
         return trained.history.assign(n_features=count)
 
     allowed = context.settings.final_model is None and backend.suits_threads()
-    out.write_history(
-        side_by_side(train, counts[::-1], allowed=allowed, large=data.is_large)[::-1]
-    )  # the slowest first
+    histories = side_by_side(train, counts[::-1], allowed=allowed, large=data.is_large)  # the slowest first
+    out.write_history(histories[::-1])
     out.write_schema(Schema.of(data.metadata, selected))
 
 
